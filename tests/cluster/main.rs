@@ -16,6 +16,7 @@ mod eks;
 mod faults;
 mod fleet;
 mod flux;
+mod guides;
 mod helm;
 mod job;
 mod lambda;

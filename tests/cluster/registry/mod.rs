@@ -1,6 +1,5 @@
 //! Bundles in a real registry.
 
-mod air_gap;
 mod logins;
 mod signatures;
 mod source;
