@@ -97,8 +97,7 @@ fn a_job_pulls_a_signed_bundle_and_reaches_a_synced_argo_cd_through_the_mirror()
 
     let pinned = reader.shell("printf %s $bundle").success().stdout;
     status.stdout_has(&format!("from {pinned}")).stdout_has("run by Job kube-system/");
-    let name = lab.kubectl(&["get", "jobs", "-A", "-o", "jsonpath={.items[*].metadata.name}"]);
-    let job = lab.wait_for_job("kube-system", &name).success();
+    let job = wait_for_the_job(&lab);
     assert!(job.pods.len() == 1 && job.logs.contains("is signed by the key"), "{}", job.logs);
     let root = &lab.get("-n argocd applications/root")["status"];
     assert_eq!([&root["sync"]["status"], &root["health"]["status"]], ["Synced", "Healthy"]);

@@ -71,6 +71,7 @@ fn a_failed_run_is_read_fixed_resumed_and_undone() {
     reader.edit("shop/settings.yaml", "${secrets.token}", "none");
     reader.edit("shop/cluster-init.yaml", "secrets: {token: {env: TOKEN}}", "");
     reader.follow_through("cluster-init status --wait").stdout_has("run by Job kube-system/");
+    wait_for_the_job(&lab);
     reader.follow_through("kubectl -n kube-system logs").stdout_has("[settings] ready");
     reader.follow_through("kubectl delete -n kube-system");
     assert!(lab.try_get("-n kube-system serviceaccount/cluster-init").is_none());

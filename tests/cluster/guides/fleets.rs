@@ -49,7 +49,7 @@ fn assert_has_own_values(lab: &Lab, name: &str, stage: &str, role: &str) {
 #[test]
 #[ignore = "needs two labs and helm"]
 fn one_pack_gives_two_clusters_their_own_values() {
-    let green = Lab::shared();
+    let green = Lab::fresh();
     let green_api = endpoint(&green, "green");
     let (mut of_green, bridge) = (description(&green, &green_api), bridge_to(&green_api));
     {

@@ -63,3 +63,9 @@ fn agent(name: &str, is_cni: bool) -> String {
 fn has_agent(lab: &Lab, name: &str) -> bool {
     lab.try_get(&format!("-n kube-system daemonset/{name}")).is_some()
 }
+
+/// `status --wait` returns once the report is written, which is before the Job has ended.
+fn wait_for_the_job(lab: &Lab) -> FinishedJob {
+    let name = lab.kubectl(&["get", "jobs", "-A", "-o", "jsonpath={.items[*].metadata.name}"]);
+    lab.wait_for_job("kube-system", &name).success()
+}
