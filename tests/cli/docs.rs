@@ -1,6 +1,9 @@
 //! The manual agrees with the program.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::{bundles::problems, support::*};
 
@@ -51,14 +54,26 @@ fn every_key_of_the_schema_is_in_the_docs() {
     assert!(absent.is_empty(), "no page names {absent:?}");
 }
 
+/// Tells whether a page has a heading to which GitHub gives this anchor.
+fn has_anchor(page: &Path, anchor: &str) -> bool {
+    let text = fs::read_to_string(page).unwrap();
+    let mut headings = text.lines().filter_map(|line| line.strip_prefix('#')?.split_once(' '));
+    headings.any(|(_, heading)| {
+        let dashed = heading.to_lowercase().replace(' ', "-");
+        dashed.replace(|c: char| !c.is_alphanumeric() && c != '-', "") == anchor
+    })
+}
+
 #[test]
-fn every_link_within_the_project_leads_to_a_file() {
+fn every_link_within_the_project_leads_to_a_file_and_its_heading() {
     let mut broken = Vec::new();
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
-        let targets = text.split("](").skip(1).filter_map(|rest| rest.split([')', '#']).next());
-        for target in targets.filter(|target| !target.is_empty() && !target.contains("://")) {
-            if !page.with_file_name(target).exists() {
+        let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for target in targets.filter(|target| !target.contains("://")) {
+            let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+            let file = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            if !file.exists() || !(anchor.is_empty() || has_anchor(&file, anchor)) {
                 broken.push(format!("{}: {target}", page.display()));
             }
         }
