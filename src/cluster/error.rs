@@ -183,19 +183,30 @@ fn message_of(status: &Value) -> String {
 /// only the reason, unless VALUE is a short scalar.
 fn without_echo(fault: &str) -> &str {
     let Some(rest) = fault.strip_prefix("Invalid value: ") else { return fault };
-    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-    let why = match values.next() {
-        Some(Ok(value))
-            if !value.is_object() && !value.is_array() && values.byte_offset() <= LONGEST_ECHO =>
-        {
-            return fault;
+    let (value, why) = split_after_value(rest).unwrap_or((rest, "invalid value"));
+    let is_scalar = value.starts_with('"') || !value.contains(['{', '[']);
+    if is_scalar && value.len() <= LONGEST_ECHO { fault } else { why }
+}
+
+/// Splits at the first `: ` outside quotes and brackets. That works both for JSON and for the Go syntax in
+/// which older API servers print a value, such as `[]string{"a"}`.
+fn split_after_value(text: &str) -> Option<(&str, &str)> {
+    let (mut depth, mut is_quoted, mut is_escaped) = (0_usize, false, false);
+    for (at, byte) in text.bytes().enumerate() {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            b'{' | b'[' | b'(' => depth += 1,
+            b'}' | b']' | b')' => depth = depth.saturating_sub(1),
+            b':' if depth == 0 && text[at..].starts_with(": ") => {
+                return Some((&text[..at], &text[at + 2..]));
+            }
+            _ => {}
         }
-        Some(Ok(_)) => rest.get(values.byte_offset()..).and_then(|why| why.strip_prefix(": ")),
-        // Older API servers print the value in Go syntax instead of JSON.
-        _ if rest.contains('{') || rest.len() > LONGEST_ECHO => rest.rsplit_once(": ").map(|(_, why)| why),
-        _ => return fault,
-    };
-    why.unwrap_or("invalid value")
+    }
+    None
 }
 
 impl Retryable for ApiError {
@@ -282,6 +293,12 @@ mod tests {
         for (fault, kept) in [
             (r#"Invalid value: {"env":[{"value":"a: b"}]}: field is immutable"#, "field is immutable"),
             (r#"Invalid value: core.PodTemplateSpec{Value:"a"}: field is immutable"#, "field is immutable"),
+            (
+                r#"Invalid value: []string{"10.0.0.1"}: failed: already allocated"#,
+                "failed: already allocated",
+            ),
+            (r#"Invalid value: map[string]string{"a":"\"}: b"}: field is immutable"#, "field is immutable"),
+            (r#"Invalid value: core.Secret{Value:"no reason: hunter2"}"#, "invalid value"),
             (long.as_str(), "cannot unmarshal: x"),
             ("Invalid value: -1: must be at least 0", "Invalid value: -1: must be at least 0"),
             (r#"Invalid value: "A_": not a name"#, r#"Invalid value: "A_": not a name"#),

@@ -1,6 +1,6 @@
 //! The API server's own record of what the binary asked of it.
 
-use std::fs;
+use std::{collections::HashSet, fs};
 
 use serde_json::Value;
 
@@ -32,13 +32,15 @@ impl AuditEvent {
         !["get", "list", "watch"].contains(&self.verb.as_str()) && !self.uri.contains("dryRun=")
     }
 
-    /// Reads a line of the log, if it is about a request of ours. A watch is logged twice; its start counts.
-    fn ours(line: &str) -> Option<Self> {
+    /// Reads a line of the log, if it is the first about a request of ours. A watch is logged at its start and
+    /// its end, and Kubernetes 1.30 logs the start again if the client hangs up.
+    fn ours(line: &str, seen: &mut HashSet<String>) -> Option<Self> {
         let event: Value = serde_json::from_str(line).ok()?;
         let text = |pointer| event.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned();
         let code = event["responseStatus"]["code"].as_u64().unwrap_or_default();
         let ends_a_watch = event["verb"] == "watch" && event["stage"] == "ResponseComplete";
-        (text("/userAgent").starts_with("cluster-init/") && !ends_a_watch).then(|| Self {
+        let is_ours = text("/userAgent").starts_with("cluster-init/");
+        (is_ours && !ends_a_watch && seen.insert(text("/auditID"))).then(|| Self {
             verb: text("/verb"),
             uri: text("/requestURI"),
             resource: text("/objectRef/resource"),
@@ -58,7 +60,8 @@ impl Lab {
 
     /// The requests that `cluster-init` has made since `mark`, in the order that they were answered.
     pub fn requests_since(&self, mark: AuditMark) -> Vec<AuditEvent> {
-        self.audit_log()[mark.0..].lines().filter_map(AuditEvent::ours).collect()
+        let mut seen = HashSet::new();
+        self.audit_log()[mark.0..].lines().filter_map(|line| AuditEvent::ours(line, &mut seen)).collect()
     }
 
     pub fn writes_since(&self, mark: AuditMark) -> Vec<AuditEvent> {

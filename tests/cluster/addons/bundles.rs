@@ -110,13 +110,19 @@ fn upstream_bundles_that_keep_the_vpc_cni() {
 
 #[test]
 #[ignore = "needs a lab, helm and upstream manifests"]
-fn upstream_bundles_that_replace_the_cni() {
+fn upstream_bundles_that_install_calico() {
     let lab = Lab::fresh();
     let has = |daemon_set: &str| lab.try_get(&format!("-n kube-system daemonset/{daemon_set}")).is_some();
     let restore = || drop(lab.cluster_init(&["restore"]).run().success());
 
     lab.apply(&daemon_set("kindnet").to_string());
-    Shipped::from_upstream("kind").run(&lab, &[]).run().success().never_shows(".conflist");
+    let outcome = Shipped::from_upstream("kind").run(&lab, &[]).run();
+    if lab.api("GET", "/version", None)["minor"] == "30" {
+        // One of Calico's CRDs uses a CEL function of Kubernetes 1.31, so the right result is a refusal.
+        outcome.exits(3).stderr_has("isCIDR").stderr_has("nothing was replaced");
+        return assert!(has("kindnet") && !has("calico-node"));
+    }
+    outcome.success().never_shows(".conflist");
     assert!(has("calico-node") && !has("kindnet"));
     restore();
     lab.kubectl(&["-n", "kube-system", "delete", "daemonset/kindnet"]);
@@ -135,11 +141,20 @@ fn upstream_bundles_that_replace_the_cni() {
     assert!(!container.to_string().contains("bird"));
     assert!(has("kube-proxy") && !has("aws-node"));
     restore();
+    assert!(has("aws-node") && !has("calico-node"));
+}
 
+#[test]
+#[ignore = "needs a lab, helm and upstream manifests"]
+fn upstream_bundle_that_installs_cilium() {
+    let lab = Lab::fresh();
+    install_upstream_eks_addons(&lab);
     Shipped::from_upstream("eks-cilium").run(&lab, &[]).run().success();
     let values = chart_values(&lab);
     assert_eq!((&values["k8sServiceHost"], &values["k8sServicePort"]), (&json!(NODE_IP), &json!("6443")));
-    assert!(!has("kube-proxy") && !has("aws-node"));
+    for name in ["kube-proxy", "aws-node"] {
+        assert!(lab.try_get(&format!("-n kube-system daemonset/{name}")).is_none());
+    }
     assert!(
         text(&pod_of(&lab, "deployment/coredns"), "/spec/containers/0/image").starts_with("registry.k8s.io")
     );
