@@ -18,6 +18,9 @@ locals {
 # A managed node group fails for good if its nodes stay NotReady, and its clock starts with its instances.
 # So this invocation applies all that needs no node, and node groups wait for it through an output. A bad
 # bundle or a missing secret then stops the apply before any instance starts.
+#
+# Such a node group ends as CREATE_FAILED with NodeCreationFailure, and must be replaced. AWS documents 15
+# minutes for this, and users report up to 35.
 resource "aws_lambda_invocation" "apply" {
   count = var.apply_first ? 1 : 0
 

@@ -19,7 +19,8 @@ variable "cluster" {
   })
 }
 
-# The flat inputs have the names of terraform-aws-eks's outputs.
+# The flat inputs have the names of the outputs of terraform-aws-eks, which exports no cluster object. Give the
+# first four, and `subnet_ids`.
 
 variable "cluster_name" {
   description = "The cluster's name, if `cluster` is not given."
@@ -69,7 +70,7 @@ variable "cluster_service_cidr" {
 }
 
 variable "package" {
-  description = "The path of the function's zip file, from `cluster-init pack --lambda` or, with `bundle`, from a release."
+  description = "The path of the function's zip file, from `cluster-init pack --lambda` or, with `bundle`, a release's cluster-init-lambda-ARCH.zip."
   type        = string
   default     = null
 
@@ -117,7 +118,7 @@ variable "mirrors" {
 }
 
 variable "bundle_digest" {
-  description = "The bundle's digest. A change to it or to vars runs the bundle again. By default, `bundle` or the package's SHA-256."
+  description = "The bundle's digest. A change to it or to vars invokes the function again. By default, `bundle` or the package's SHA-256. To ignore a new binary with the same bundle, pass the `digest` that `pack -o json` prints."
   type        = string
   default     = null
 }
@@ -166,14 +167,14 @@ variable "sops_kms_key_arns" {
 }
 
 variable "kms_key_arns" {
-  description = "The customer-managed keys of those secrets and parameters."
+  description = "The customer-managed keys of those secrets and parameters. The function may use them only through those two services."
   type        = list(string)
   default     = []
   nullable    = false
 }
 
 variable "subnet_ids" {
-  description = "Private subnets for the function. By default, those of `cluster`."
+  description = "Private subnets for the function, which gets no public address in a public one. By default, those of `cluster`."
   type        = set(string)
   default     = null
 }
@@ -212,7 +213,7 @@ variable "report" {
 }
 
 variable "name" {
-  description = "The name of the function, its role and its security group. By default, cluster-init-CLUSTER, to which the role adds the region."
+  description = "The name of the function, its role and its security group. By default, cluster-init-CLUSTER, to which the role adds the region. A name of your own must differ between regions, since roles are global."
   type        = string
   default     = null
 }
@@ -237,7 +238,7 @@ variable "memory_size" {
 }
 
 variable "environment" {
-  description = "Environment variables of the function, such as CLUSTER_INIT_LOG_FORMAT."
+  description = "Environment variables of the function, such as CLUSTER_INIT_LOG_FORMAT, DOCKER_CONFIG or CLUSTER_INIT_REGISTRY_CA."
   type        = map(string)
   default     = {}
   nullable    = false
