@@ -8,6 +8,7 @@ mod argocd;
 mod aws_auth;
 mod flux;
 mod handoff;
+mod lookup;
 mod patch;
 mod remove;
 mod replace;
@@ -25,7 +26,7 @@ use serde::Deserialize;
 use strum::VariantNames;
 
 use crate::{
-    bundle::{StepHead, StepWait},
+    bundle::{Addon, StepHead, StepWait},
     cluster::ApiError,
     engine::{Context, Halt, Outcome},
     object::readiness::Rules,
@@ -121,6 +122,16 @@ impl Step {
 
     pub fn writes(&self) -> bool {
         self.action.iter().any(|action| action.spec().writes())
+    }
+
+    /// The default add-ons that the step's `remove` names.
+    pub fn removed_addons(&self) -> Vec<Addon> {
+        if let Some(Action::Remove(remove)) = &self.action { remove.addons() } else { Vec::new() }
+    }
+
+    /// Whether the step replaces or removes a default add-on.
+    pub fn takes_addon_away(&self) -> bool {
+        !self.resolved.replaces.is_empty() || !self.removed_addons().is_empty()
     }
 
     /// Whether the step has `remove` or `replaces`.

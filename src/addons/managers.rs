@@ -9,10 +9,9 @@ use super::{
 use crate::{
     bundle::Addon,
     cluster::Cluster,
-    object::{Fields, ObjectId, ownership},
+    object::{Fields, ObjectId, ownership, release},
 };
 
-const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 const TALOS_NAMES: [&str; 3] = ["kube-flannel", "kube-proxy", "coredns"];
 
 /// What a step does to an object.
@@ -50,7 +49,7 @@ impl<'a> Manager<'a> {
         let is_talos = ownership::has_manager(live, "talos")
             || live.annotation("config.k8s.io/owning-inventory").is_some_and(|it| it.starts_with("talos-"));
         let manifest = live.annotation("objectset.rio.cattle.io/owner-name").filter(|_| is_rancher);
-        let chart = live.annotation(HELM_RELEASE).filter(|release| release.starts_with("rke2-"));
+        let chart = live.annotation(release::NAME_ANNOTATION).filter(|release| release.starts_with("rke2-"));
         let mode = live.label("addonmanager.kubernetes.io/mode");
         (ownership::has_manager(live, "eks").then_some(Self::Eks))
             .or(manifest.map(Self::RancherManifest))
@@ -111,7 +110,8 @@ pub async fn addon_warning(cluster: &Cluster, platform: &Platform, inventory: &I
         return Some(format!("the add-on manager may bring {addon} back; disable the add-on there"));
     }
     let is_foreign = |live: &&Value| !inventory.saved.was_replacement(&ObjectId::of(live));
-    let release = originals().filter(is_foreign).find_map(|live| live.annotation(HELM_RELEASE))?;
+    let release =
+        originals().filter(is_foreign).find_map(|live| live.annotation(release::NAME_ANNOTATION))?;
     Some(format!("an upgrade of the Helm release `{release}` would bring {addon} back; stop upgrading it"))
 }
 

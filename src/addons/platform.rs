@@ -40,7 +40,7 @@ impl Platform {
         let cluster = &cluster.giving_up_on(|error| error.cause == Cause::Denied);
         let proxies = Resource::POD.within(NAMESPACE).labels("component=kube-proxy").metadata_only();
         let (version, is_auto_mode, nodes, daemon_sets, deployments, proxies) = tokio::join!(
-            async { cluster.facts(&["version".into()].into()).await.ok()?.remove("version") },
+            cluster.version(),
             is_auto_mode(cluster),
             list_if_allowed(cluster, Resource::NODE.everywhere(), essentials_of_node),
             list_if_allowed(cluster, roles::workloads_of(Addon::Cni), |workload| workload),
@@ -52,7 +52,7 @@ impl Platform {
         let [nodes, daemon_sets, deployments, proxies] = lists.map(Option::unwrap_or_default);
         let distribution = (is_auto_mode.then_some(Distribution::EksAutoMode))
             .or_else(|| nodes.iter().find_map(Distribution::of_node))
-            .or_else(|| Distribution::of_version(&version?));
+            .or_else(|| Distribution::of_version(&version.ok()?));
         let is_static = |pod: &&Value| pod.annotation("kubernetes.io/config.mirror").is_some();
         Ok(Self {
             distribution,

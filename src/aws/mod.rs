@@ -9,10 +9,12 @@ mod json;
 pub mod lambda;
 pub mod presigned;
 mod request;
+mod service;
 
 pub use error::{AwsError, causes};
 pub use http::Http;
 pub use json::Operation;
+pub use service::Service;
 
 use std::{
     cell::RefCell,

@@ -1,45 +1,75 @@
-//! Builds requests for the services that we call without their SDK crates, which would make the binary much
-//! larger.
+//! Signs a request to a [`Service`], sends it and reads the answer.
 
-use aws_config::SdkConfig;
-use aws_sdk_secretsmanager::config::endpoint::{DefaultResolver, Params, ResolveEndpoint};
+use std::time::SystemTime;
+
 use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SigningSettings, sign},
     sign::v4::SigningParams,
 };
-use aws_smithy_runtime_api::{box_error::BoxError, client::orchestrator::HttpRequest};
-use aws_types::service_config::ServiceConfigKey;
-use http::Request;
+use aws_smithy_runtime_api::{
+    box_error::BoxError,
+    client::{http::HttpConnector, orchestrator::HttpRequest},
+};
+use http::{Request, request::Builder};
+use http_body_util::{BodyExt, Limited};
+use serde_json::Value;
 
-use super::Session;
+use super::{Aws, AwsError, Service, Session};
+use crate::object::Fields;
 
-/// Finds the region's domain in the SDK's partition table, which also covers China and the sovereign clouds.
-pub async fn domain_of(region: &str) -> Result<String, BoxError> {
-    let params = Params::builder().region(region).build()?;
-    let endpoint = ResolveEndpoint::resolve_endpoint(&DefaultResolver::new(), &params).await?;
-    Ok(endpoint.url().split_once('.').ok_or("it has no endpoint")?.1.into())
+const LARGEST_ANSWER: usize = 1 << 20;
+
+pub struct Answer {
+    pub status: u16,
+    /// It is null if the body is not JSON, is too large or was cut off.
+    pub body: Value,
+    error_type: Option<String>,
 }
 
-/// Returns the endpoint that the user has set for this service, or else for all services.
-pub fn configured_endpoint(config: &SdkConfig, service_id: &str) -> Option<String> {
-    let key = ServiceConfigKey::builder().service_id(service_id);
-    let key = key.env("AWS_ENDPOINT_URL").profile("endpoint_url").build().ok();
-    let own = config.service_config().zip(key).and_then(|(services, key)| services.load_config(key));
-    own.or_else(|| config.endpoint_url().map(String::from))
-}
-
-/// Returns a service's URL, with no slash at the end. `host` is the start of its host name.
-pub async fn endpoint(
-    config: &SdkConfig,
-    service_id: &str,
-    host: &str,
-    region: &str,
-) -> Result<String, String> {
-    if let Some(endpoint) = configured_endpoint(config, service_id) {
-        return Ok(endpoint.trim_end_matches('/').into());
+impl Aws {
+    /// Makes one attempt. The URI in `head` is only a path, with its query.
+    pub(super) async fn send(
+        &self,
+        service: Service,
+        region: &str,
+        head: Builder,
+        body: String,
+    ) -> Result<Answer, AwsError> {
+        let path = head.uri_ref().map(ToString::to_string).unwrap_or_default();
+        let url = service.endpoint(&self.config, region).await? + &path;
+        let session = Session { started: SystemTime::now(), ..self.session().await? };
+        let build = || {
+            let unsigned = head.uri(&url).body(body)?;
+            to_sdk(signed(unsigned, &service.signing_name(), region, session, SigningSettings::default())?)
+        };
+        let request = build().map_err(|error| AwsError::permanent(format!("cannot call {url}: {error}")))?;
+        let answer = self.http.connector(None).call(request).await;
+        let mut answer = answer.map_err(|error| AwsError::unreachable(&service.to_string(), &error))?;
+        let body = Limited::new(answer.take_body(), LARGEST_ANSWER).collect().await;
+        Ok(Answer {
+            status: answer.status().as_u16(),
+            body: body.ok().and_then(|it| serde_json::from_slice(&it.to_bytes()).ok()).unwrap_or_default(),
+            error_type: answer.headers().get("x-amzn-errortype").map(Into::into),
+        })
     }
-    let domain = domain_of(region).await.map_err(|error| format!("region {region}: {error}"))?;
-    Ok(format!("https://{host}{}.{domain}", if config.use_fips() == Some(true) { "-fips" } else { "" }))
+}
+
+impl Answer {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Returns the error code without what may surround it, as in `com.amazonaws.ssm#ParameterNotFound` and
+    /// `AccessDeniedException:http://...`.
+    pub fn code(&self) -> Option<&str> {
+        let name = self.body.text_at("/__type").or(self.error_type.as_deref())?;
+        name.split(':').next()?.rsplit('#').next()
+    }
+
+    pub fn error(&self) -> AwsError {
+        let message = self.body.text_at("/message").or(self.body.text_at("/Message"));
+        AwsError::answered(self.status, self.code(), message)
+    }
 }
 
 /// Signs a request. The signing time is the start of the session.

@@ -1,6 +1,9 @@
 //! A [`Mistake`] is an error at a JSON pointer within a value. Its file and line are added later.
 
-use crate::{error::Problem, yaml::Document};
+use crate::{
+    error::Problem,
+    yaml::{Document, is_within},
+};
 
 /// A mistake in a bundle or a manifest, with an optional hint on how to fix it.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,11 +39,6 @@ impl Mistake {
     pub fn in_document(self, document: &Document) -> Problem {
         Problem { hint: self.hint, ..document.problem(&self.pointer, self.message) }
     }
-}
-
-/// Whether a JSON pointer is at or below another.
-pub fn is_within(pointer: &str, parent: &str) -> bool {
-    pointer.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Returns the known word that is closest to `word`, if it is close enough for `word` to be a typo.

@@ -11,13 +11,10 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    signal::unix::{SignalKind, signal},
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::output;
-use crate::error::{Failure, FailureKind};
+use crate::{error::Failure, run::Signals};
 
 /// From a signal to the exit. A run that is not blocked has saved its progress and ended by then.
 const AFTER_SIGNAL: Duration = Duration::from_millis(1900);
@@ -40,16 +37,12 @@ pub fn exit_at(deadline: Instant, message: &'static str) -> Result<impl Sized, F
 /// left to print, set the returned exit code, so that the process still exits with it.
 pub fn watch_run(deadline: Instant, termination_log: Option<PathBuf>) -> Result<Arc<OnceLock<u8>>, Failure> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
-    let listen = |kind| {
+    let mut signals = {
         let _entered = runtime.enter();
-        signal(kind).map_err(cannot_start)
+        Signals::listen().map_err(cannot_start)?
     };
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let signalled = async move {
-        let failure = tokio::select! {
-            _ = interrupt.recv() => Failure::new(FailureKind::Interrupted, "interrupted by SIGINT"),
-            _ = terminate.recv() => Failure::new(FailureKind::Terminated, "interrupted by SIGTERM"),
-        };
+        let failure = signals.next().await;
         sleep(AFTER_SIGNAL).await;
         failure
     };

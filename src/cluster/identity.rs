@@ -42,11 +42,10 @@ impl Cluster {
             "serviceCIDR" if settings.service_cidr.is_some() => settings.service_cidr.clone(),
             "serviceCIDR" => {
                 // Kubernetes serves this kind from 1.33 on.
-                let served = match self.once().get(&SERVICE_CIDR.named("", "kubernetes")).await {
-                    Err(error) if error.is_outage() => {
-                        self.get(&SERVICE_CIDR.named("", "kubernetes")).await?
-                    }
-                    answer => answer.ok().flatten(),
+                let cluster = self.giving_up_on(|error| !error.is_outage());
+                let served = match cluster.get(&SERVICE_CIDR.named("", "kubernetes")).await {
+                    Err(error) if !error.is_outage() => None,
+                    answer => answer?,
                 };
                 match served.as_ref().and_then(|it| it.text_at("/spec/cidrs/0")) {
                     Some(network) => Some(network.into()),

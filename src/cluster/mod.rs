@@ -2,6 +2,7 @@
 //! retries temporary errors until the handle's deadline.
 
 mod allocation;
+mod api_address;
 mod call;
 mod config;
 mod connections;

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Fields, ObjectId};
+use super::{Fields, ObjectId, application};
 
 const ARGO_CD: &str = "argoproj.io";
 
@@ -75,10 +75,8 @@ pub fn reports_error(live: &Value) -> bool {
     let status = &live["status"];
     match (live.group(), live.kind()) {
         (ARGO_CD, "Application") => {
-            let is_error =
-                |condition: &Value| condition.text_at("/type").is_some_and(|it| it.ends_with("Error"));
             let operation = &status["operationState"];
-            live.list_at("/status/conditions").iter().any(is_error)
+            application::error_condition(live).is_some()
                 || status["health"]["status"] == "Degraded"
                 || matches!(operation["phase"].as_str(), Some("Failed" | "Error"))
                 || (operation["phase"] == "Running" && operation["retryCount"].as_i64() > Some(0))

@@ -120,6 +120,12 @@ pub fn may_be_custom(group: &str, kind: &str) -> bool {
     group.contains('.') && find(group, kind).is_none()
 }
 
+/// Whether `crd` is the CRD that defines the kind of `object`.
+pub fn is_definition_of(crd: &Value, object: &Value) -> bool {
+    let group = group_of(object["apiVersion"].as_str().unwrap_or_default());
+    CRD.is(crd) && crd["spec"]["group"] == group && crd["spec"]["names"]["kind"] == object["kind"]
+}
+
 /// Returns the group of an `apiVersion`, which is empty for the core group.
 pub fn group_of(api_version: &str) -> &str {
     api_version.rsplit_once('/').map_or("", |(group, _)| group)

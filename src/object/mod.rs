@@ -1,6 +1,7 @@
 //! Represents Kubernetes objects as JSON, and holds all the logic about them that needs no I/O.
 
 pub mod adoption;
+pub mod application;
 pub mod children;
 mod desired;
 pub mod environment;

@@ -17,11 +17,8 @@ use tokio::{
     time::timeout,
 };
 
-use super::{
-    Reference,
-    login::Login,
-    reference::{DOCKER_HUB, canonical_host},
-};
+use super::{Reference, login::Login, reference::canonical_host};
+use crate::object::images::DOCKER_HUB;
 
 const LARGEST: u64 = 4 << 20;
 /// A helper may ask the user to unlock a key ring.

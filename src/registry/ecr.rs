@@ -5,7 +5,7 @@ use tokio::time::Instant;
 
 use super::login::Login;
 use crate::{
-    aws::{self, Aws, Operation},
+    aws::{self, Aws, Operation, Service},
     error::Failure,
     object::Fields,
 };
@@ -24,9 +24,7 @@ const DOMAINS: [&str; 9] = [
 ];
 
 const GET_TOKEN: Operation = Operation {
-    service: "ECR",
-    host: "api.ecr",
-    signing_name: "ecr",
+    service: Service::Ecr,
     target: "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken",
     hint: |code| code.starts_with("AccessDenied").then_some("allow ecr:GetAuthorizationToken on `*`"),
 };

@@ -5,11 +5,10 @@ use std::{fmt, str::FromStr};
 use url::Url;
 
 use super::{Digest, ecr};
+use crate::object::images::{DOCKER_HUB, LONGEST_TAG, is_tag};
 
 pub const SCHEME: &str = "oci://";
-pub const DOCKER_HUB: &str = "docker.io";
 const LONGEST_NAME: usize = 255;
-const LONGEST_TAG: usize = 128;
 const FORM: &str = "write it as oci://REGISTRY/NAME:TAG or oci://REGISTRY/NAME@sha256:DIGEST";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,12 +104,6 @@ fn is_name_part(part: &str) -> bool {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     let is_separator = |run: &str| matches!(run, "." | "_" | "__") || run.bytes().all(|byte| byte == b'-');
     part.starts_with(is_plain) && part.ends_with(is_plain) && part.split(is_plain).all(is_separator)
-}
-
-fn is_tag(tag: &str) -> bool {
-    (1..=LONGEST_TAG).contains(&tag.len())
-        && !tag.starts_with(['.', '-'])
-        && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
 }
 
 #[cfg(test)]

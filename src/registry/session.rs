@@ -72,7 +72,7 @@ impl Session {
 
     /// Repeats `attempt` while its error may clear, and logs each new error once.
     pub async fn retrying<T>(&self, attempt: impl AsyncFn() -> Result<T, Error>) -> Result<T, Failure> {
-        let (started, mut last_logged) = (Instant::now(), String::new());
+        let started = Instant::now();
         let checked = async || match (attempt().await, self.settings.contact_timeout) {
             (Err(error), Some(limit))
                 if error.is_unanswered && !self.has_answered.get() && started.elapsed() >= limit =>
@@ -81,18 +81,13 @@ impl Session {
             }
             (result, _) => result,
         };
-        let log = |error: &Error| {
-            if error.message != last_logged {
-                last_logged.clone_from(&error.message);
-                tracing::warn!("{error}; trying again");
-            }
-        };
-        retry::until(started + self.settings.retry_for, checked, log).await.map_err(|error| error.failure())
+        let ended = retry::until(started + self.settings.retry_for, checked, retry::log_new_errors()).await;
+        ended.map_err(|error| error.failure())
     }
 
     /// Makes one attempt. A denial is an error, and any other status is left to the caller.
     pub async fn send(&self, request: &Request) -> Result<Answer, Error> {
-        let answer = self.send_as_before(request).await?;
+        let answer = self.send_with_last_login(request).await?;
         if !answer.is_denial() {
             return Ok(answer);
         }
@@ -125,7 +120,7 @@ impl Session {
         }))
     }
 
-    async fn send_as_before(&self, request: &Request) -> Result<Answer, Error> {
+    async fn send_with_last_login(&self, request: &Request) -> Result<Answer, Error> {
         let (authorization, origin) = (self.authorization.borrow().clone(), self.base.origin());
         let answer = self.http.send(request, authorization.as_deref().map(|value| (value, &origin))).await?;
         self.has_answered.set(true);
@@ -175,7 +170,7 @@ impl Session {
             }
         };
         self.authorization.replace(Some(authorization));
-        self.send_as_before(request).await.map(Some)
+        self.send_with_last_login(request).await.map(Some)
     }
 
     async fn ask_for_token(

@@ -95,6 +95,16 @@ pub async fn until<T, E: Retryable>(
     }
 }
 
+/// Returns a `before_retry` for [`until`] that logs an error unless it is the same as the one before.
+pub fn log_new_errors<E: Display>() -> impl FnMut(&E) {
+    let mut last = String::new();
+    move |error| {
+        if std::mem::replace(&mut last, error.to_string()) != last {
+            tracing::warn!("{last}; trying again");
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -135,7 +145,7 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn each_outlook_ends_when_it_should() {
+    async fn each_class_of_error_ends_when_it_should() {
         let never = Duration::MAX;
         assert_eq!(attempts(ErrorClass::Permanent, never).await, (vec![Duration::ZERO], false));
         assert_eq!(attempts(ErrorClass::Denied, never).await.0.last(), Some(&GRACE));

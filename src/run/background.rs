@@ -1,11 +1,7 @@
 //! Decides which steps may not overlap with a step that has `wait: background`.
 
 use super::{agenda::Agenda, schedule::Schedule};
-use crate::{
-    actions::{Action, Step},
-    bundle::StepWait,
-    object::Patterns,
-};
+use crate::{actions::Step, bundle::StepWait, object::Patterns};
 
 /// Holds back two kinds of step until a background step that they need is ready.
 ///
@@ -17,7 +13,7 @@ pub fn hold_back_deletions(schedule: &mut Schedule, steps: &[Step], agenda: &Age
     }
     let footprint = |step: &Step| agenda.footprints.get(&step.head.name).map(|footprint| &footprint.all);
     let deleted: Vec<_> = steps.iter().map(|step| footprint(step).filter(|_| step.deletes())).collect();
-    let takes_addon: Vec<_> = steps.iter().map(takes_addon_away).collect();
+    let takes_addon: Vec<_> = steps.iter().map(Step::takes_addon_away).collect();
     for (index, step) in steps.iter().enumerate().filter(|(_, step)| step.wait == StepWait::Background) {
         let awaited = footprint(step);
         let is_awaited = |deleted: &Patterns| {
@@ -25,9 +21,4 @@ pub fn hold_back_deletions(schedule: &mut Schedule, steps: &[Step], agenda: &Age
         };
         schedule.hold_until_end(index, |later| takes_addon[later] || deleted[later].is_some_and(is_awaited));
     }
-}
-
-fn takes_addon_away(step: &Step) -> bool {
-    !step.resolved.replaces.is_empty()
-        || matches!(&step.action, Some(Action::Remove(remove)) if !remove.addons().is_empty())
 }

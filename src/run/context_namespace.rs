@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use crate::{
     actions::Step,
     cluster::Cluster,
-    object::{Fields, Object},
+    object::{Fields, Object, kinds},
 };
 
 pub async fn warn(steps: &[Step], cluster: &Cluster) {
@@ -44,11 +44,7 @@ fn goes_to_default(object: &Object) -> bool {
 
 /// A kind that neither the bundle nor the cluster knows yet counts as namespaced, as most kinds are.
 async fn is_namespaced(object: &Object, steps: &[Step], cluster: &Cluster) -> bool {
-    let defines_it = |crd: &&Object| {
-        crd.kind() == "CustomResourceDefinition"
-            && crd.text_at("/spec/group") == Some(object.group())
-            && crd.text_at("/spec/names/kind") == Some(object.kind())
-    };
+    let defines_it = |crd: &&Object| kinds::is_definition_of(&crd.value, &object.value);
     if let Some(crd) = steps.iter().flat_map(Step::applied_objects).find(defines_it) {
         return crd.text_at("/spec/scope") != Some("Cluster");
     }

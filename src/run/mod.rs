@@ -17,12 +17,14 @@ mod preflight;
 mod prepare;
 mod schedule;
 mod session;
+mod signals;
 mod stop;
 
 pub use binding::{LATEST_JOB, delete_secret, give_up_binding};
 pub use jobs::{embedded_secret_name, take_over};
 pub use options::Options;
 pub use prepare::{Due, Prepared, Unprepared, prepare};
+pub use signals::Signals;
 pub use stop::{OVERTIME, Stop};
 
 use tokio::sync::watch;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::{
-    actions::{Action, Step},
+    actions::Step,
     addons::{self, NAMESPACE, Platform, roles},
     bundle::Addon,
     cluster::{Cluster, Resource},
@@ -62,17 +62,8 @@ fn objects(step: &Step) -> impl Iterator<Item = &Value> {
     step.applied_objects().iter().map(|object| &object.value)
 }
 
-fn removed_addons(step: &Step) -> Vec<Addon> {
-    match &step.action {
-        Some(Action::Remove(remove)) => remove.addons(),
-        _ => Vec::new(),
-    }
-}
-
 fn concerns_network(step: &Step) -> bool {
-    !step.resolved.replaces.is_empty()
-        || !removed_addons(step).is_empty()
-        || objects(step).any(|object| roles::plays(object, Addon::Cni))
+    step.takes_addon_away() || objects(step).any(|object| roles::plays(object, Addon::Cni))
 }
 
 /// A step with `replaces` refuses to run beside another CNI. A plain `apply` step may be a planned
@@ -80,7 +71,7 @@ fn concerns_network(step: &Step) -> bool {
 fn second_cni(steps: &[Step], platform: &Platform) -> Option<String> {
     let defined = || steps.iter().flat_map(objects);
     let takes_cni_away = |step: &Step| {
-        step.resolved.replaces.contains(&Addon::Cni) || removed_addons(step).contains(&Addon::Cni)
+        step.resolved.replaces.contains(&Addon::Cni) || step.removed_addons().contains(&Addon::Cni)
     };
     if steps.iter().any(takes_cni_away) || defined().any(roles::configures_chaining) {
         return None;
@@ -106,7 +97,7 @@ async fn is_missing(cluster: &Cluster, steps: &[Step], platform: &Platform, addo
     if steps.iter().any(is_in_bundle) || platform.needs_no_workload(addon) {
         return Some(false);
     }
-    let is_removed = steps.iter().any(|step| removed_addons(step).contains(&addon));
+    let is_removed = steps.iter().any(|step| step.removed_addons().contains(&addon));
     let stays = |live: &Value| !is_removed || !addons::is_part_of(&ObjectId::of(live), addon);
     if platform.workloads.iter().any(|live| provides(live) && stays(live)) {
         return Some(false);

@@ -4,12 +4,12 @@
 use std::{future::pending, time::Duration};
 
 use tokio::{
-    signal::unix::{SignalKind, signal},
     sync::watch,
     time::{Instant, sleep_until},
 };
 
-use crate::error::{Failure, FailureKind};
+use super::Signals;
+use crate::error::Failure;
 
 /// A run may pass its deadline by this much: half to diagnose the steps, half to save the report.
 pub const OVERTIME: Duration = Duration::from_secs(4);
@@ -24,16 +24,13 @@ pub struct Stop {
 impl Stop {
     /// Installs the signal handlers. After this call, SIGINT and SIGTERM no longer kill the process.
     pub fn listen(deadline: Instant) -> Result<Self, Failure> {
-        let listen =
-            |kind| signal(kind).map_err(|error| Failure::internal(format!("no signal handler: {error}")));
-        let (mut interrupt, mut terminate) =
-            (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+        let mut received =
+            Signals::listen().map_err(|error| Failure::internal(format!("no signal handler: {error}")))?;
         let (sender, signals) = watch::channel(Vec::new());
         tokio::task::spawn_local(async move {
             loop {
                 let failure = tokio::select! {
-                    _ = interrupt.recv() => Failure::new(FailureKind::Interrupted, "interrupted by SIGINT"),
-                    _ = terminate.recv() => Failure::new(FailureKind::Terminated, "interrupted by SIGTERM"),
+                    failure = received.next() => failure,
                     () = sender.closed() => return,
                 };
                 sender.send_modify(|signals| signals.push((failure, Instant::now())));
@@ -92,6 +89,7 @@ fn out_of_time() -> Failure {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::FailureKind;
 
     const HOUR: Duration = Duration::from_secs(3600);
 

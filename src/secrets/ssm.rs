@@ -8,14 +8,13 @@ use serde_json::json;
 
 use super::store::{Clients, Location};
 use crate::{
-    aws::{self, AwsError, Operation},
+    aws::{self, AwsError, Operation, Service},
     bundle::Mistake,
     error::Failure,
     object::Fields,
 };
 
-const GET_PARAMETER: Operation =
-    Operation { service: "SSM", host: "ssm", signing_name: "ssm", target: "AmazonSSM.GetParameter", hint };
+const GET_PARAMETER: Operation = Operation { service: Service::Ssm, target: "AmazonSSM.GetParameter", hint };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[schemars(inline)]

@@ -12,7 +12,7 @@ const RETRY_FOR: Duration = Duration::from_secs(30);
 
 /// One failed attempt to fetch something.
 #[derive(Debug, thiserror::Error)]
-#[error("{problem}")]
+#[error("{}", problem.message)]
 pub struct FetchError {
     pub problem: Problem,
     pub class: ErrorClass,
@@ -31,14 +31,8 @@ impl Retryable for FetchError {
 }
 
 pub async fn with_retries<T>(attempt: impl AsyncFnMut() -> Result<T, FetchError>) -> Result<T, Problem> {
-    let mut last_logged = String::new();
-    let log_retry = |error: &FetchError| {
-        if error.problem.message != last_logged {
-            last_logged.clone_from(&error.problem.message);
-            tracing::warn!("{last_logged}; trying again");
-        }
-    };
-    let result = retry::until(tokio::time::Instant::now() + RETRY_FOR, attempt, log_retry).await;
+    let deadline = tokio::time::Instant::now() + RETRY_FOR;
+    let result = retry::until(deadline, attempt, retry::log_new_errors()).await;
     result.map_err(|FetchError { problem, class }| Problem {
         may_clear: class != ErrorClass::Permanent,
         ..problem

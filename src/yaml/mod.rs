@@ -22,6 +22,6 @@ mod text;
 
 pub use document::Document;
 pub use objects::objects_of_each;
-pub use pointers::{pointer, segments};
+pub use pointers::{is_within, pointer, segments};
 pub use print::print;
 pub use text::Text;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use crate::{
-    actions::handoff::find_all,
+    actions::lookup::find_all,
     cluster::{ObjectRef, Resource},
     engine::{self, Context, Halt, Outcome, apply, wait},
     error::Failure,

@@ -10,6 +10,7 @@ use crate::{
         objects::{secret, without_nulls},
     },
     object::Fields,
+    sources::sha256,
 };
 
 pub const API_VERSION: &str = "argoproj.io/v1alpha1";
@@ -58,12 +59,10 @@ pub fn serves(secret: &Value, application: &Value) -> bool {
 fn repository_secret(repository: &Repository, namespace: &str) -> Value {
     let (is_template, address, project) = repository.identity();
     let (prefix, secret_type) = if is_template { ("creds", "repo-creds") } else { ("repo", "repository") };
-    let digest = ring::digest::digest(&ring::digest::SHA256, format!("{address} {project}").as_bytes());
-    let suffix: String = digest.as_ref().iter().take(5).map(|byte| format!("{byte:02x}")).collect();
-
+    let digest = sha256(format!("{address} {project}").as_bytes());
     let mut values = json!({"type": if address.starts_with("oci://") { "oci" } else { "git" }});
     json_patch::merge(&mut values, &without_nulls(json!(repository)));
-    let name = format!("{prefix}-{suffix}");
+    let name = format!("{prefix}-{digest:.10}");
     secret(json!({"name": name, "namespace": namespace, "labels": {SECRET_TYPE: secret_type}}), values)
 }
 

@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use crate::{
     engine::children::refresh_request,
     object::{
-        Fields, children,
+        Fields,
+        application::{REFRESH, error_condition, is_refreshing, syncs_itself},
+        children,
         readiness::{Readiness, Rules},
     },
 };
-
-const REFRESH: &str = "argocd.argoproj.io/refresh";
 
 /// The root's readiness. It ignores a pending refresh, because we may have requested that ourselves.
 pub fn readiness_of(rules: &Rules, live: &Value) -> Readiness {
@@ -24,7 +24,6 @@ pub fn readiness_of(rules: &Rules, live: &Value) -> Readiness {
 /// Returns a patch that makes Argo CD retry, if one is needed. Without it, Argo CD retries an error only at
 /// its next poll, and never syncs a commit again after the retry limit is reached.
 pub fn request_reconcile(live: &Value) -> Option<Value> {
-    let is_error = |condition: &Value| condition.text_at("/type").is_some_and(|kind| kind.ends_with("Error"));
     if is_refreshing(live) || live["operation"].is_object() {
         return None;
     }
@@ -33,25 +32,18 @@ pub fn request_reconcile(live: &Value) -> Option<Value> {
     if has_given_up {
         return Some(sync_again(live));
     }
-    refresh(live).filter(|_| live.list_at("/status/conditions").iter().any(is_error))
+    refresh(live).filter(|_| error_condition(live).is_some())
 }
 
 /// Does the same for a child of the root, but never starts a sync that Argo CD would not start by itself.
 pub fn request_child_reconcile(live: &Value) -> Option<Value> {
-    let automated = &live["spec"]["syncPolicy"]["automated"];
-    let syncs_itself = automated.is_object() && automated["enabled"] != false;
     match (live.group(), live.kind()) {
         ("argoproj.io", "Application") => {
-            request_reconcile(live).filter(|patch| syncs_itself || patch["operation"].is_null())
+            request_reconcile(live).filter(|patch| syncs_itself(live) || patch["operation"].is_null())
         }
         ("argoproj.io", "ApplicationSet") if children::reports_error(live) => refresh_request(live),
         _ => None,
     }
-}
-
-/// Whether a refresh is pending. Argo CD removes the annotation when the refresh is done.
-pub fn is_refreshing(live: &Value) -> bool {
-    live.annotation(REFRESH).is_some()
 }
 
 /// Requests a hard refresh, which bypasses the repo-server's caches of errors and charts.

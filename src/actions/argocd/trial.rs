@@ -11,7 +11,7 @@ use crate::{
     engine::Context,
     error::Failure,
     object::{
-        Fields,
+        Fields, application,
         readiness::{Readiness, Rules},
     },
 };
@@ -49,7 +49,7 @@ impl Trial {
     /// The caller must pass every state of the root, in order.
     fn readiness_of(&mut self, live: &Value) -> Readiness {
         let before = self.refresh;
-        self.refresh = match (root::is_refreshing(live), before) {
+        self.refresh = match (application::is_refreshing(live), before) {
             (false, _) => Refresh::None,
             (true, Refresh::Earlier) => Refresh::Earlier,
             (true, _) => Refresh::New,

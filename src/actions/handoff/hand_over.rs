@@ -1,16 +1,17 @@
 //! Passes the ownership of our fields to a GitOps controller.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 
 use crate::{
-    cluster::{ApiError, Cause, Cluster, ObjectRef},
+    actions::lookup::find_all,
+    cluster::{Cause, ObjectRef},
     engine::{Change, Context, Halt, Verb, managed_fields},
     error::{Failure, FailureKind},
     object::{
-        Fields, ObjectId,
+        ObjectId,
         adoption::adopter,
         kept::tells_flux_to_merge,
         ownership::{self, GitOpsManagers},
@@ -63,40 +64,6 @@ pub async fn everything(
     let passes = stream::iter(due)
         .map(async |(at, live)| context.perform(line(at.id()), pass(context, &at, live, managers)).await);
     Ok(passes.buffer_unordered(AT_ONCE).try_collect().await?)
-}
-
-/// Reads the metadata of those objects that exist. One without a namespace is found in any namespace.
-pub async fn find_all(
-    cluster: &Cluster,
-    objects: impl Iterator<Item = &(String, ObjectId)>,
-) -> Result<Vec<(ObjectRef, Value)>, ApiError> {
-    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
-    for (api_version, id) in objects {
-        groups.entry((api_version, &id.kind, &id.namespace)).or_default().insert(id.name.as_str());
-    }
-    let found = stream::iter(&groups).map(async |((api_version, kind, namespace), names)| {
-        find(cluster, api_version, kind, namespace.as_deref(), names).await
-    });
-    found.buffered(AT_ONCE).try_concat().await
-}
-
-async fn find(
-    cluster: &Cluster,
-    api_version: &str,
-    kind: &str,
-    namespace: Option<&str>,
-    names: &BTreeSet<&str>,
-) -> Result<Vec<(ObjectRef, Value)>, ApiError> {
-    let Some(resource) = cluster.find_resource(api_version, kind).await? else { return Ok(Vec::new()) };
-    let query = namespace.map_or_else(|| resource.everywhere(), |namespace| resource.within(namespace));
-    let query = match names.first() {
-        Some(name) if names.len() == 1 => query.named(name),
-        _ => query,
-    };
-    let query = query.metadata_only();
-    let all = cluster.list_lazily(&query).await?;
-    let wanted = all.filter(|live| live.as_ref().ok().is_none_or(|live| names.contains(live.name())));
-    wanted.map(|live| live.map(|live| (resource.of(&live), live))).collect()
 }
 
 async fn pass(

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::hand_over::find_all;
 use crate::{
-    actions::spec::Resolved,
+    actions::{lookup::find_all, spec::Resolved},
     engine::{Change, Context, Verb, apply::manager_of, managed_fields},
     error::Failure,
     object::{

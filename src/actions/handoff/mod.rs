@@ -7,7 +7,6 @@ pub mod objects;
 mod reconcile;
 mod rotation;
 
-pub use hand_over::find_all;
 pub use keep::keep_fields;
 pub use reconcile::await_reconciled;
 pub use rotation::CREDENTIALS;

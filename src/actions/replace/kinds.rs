@@ -18,7 +18,7 @@ const TO_ESTABLISH: Duration = Duration::from_secs(15);
 /// Returns a reason if it is certain that this object's kind will never be served.
 pub fn objection(swap: &Swap, object: &Object) -> Option<String> {
     let (group, kind, api_version) = (object.group(), object.kind(), object.api_version());
-    if let Some(crd) = swap.objects.iter().find(|crd| is_definition_of(crd, object)) {
+    if let Some(crd) = swap.objects.iter().find(|crd| kinds::is_definition_of(&crd.value, &object.value)) {
         return (!serves(crd, object)).then(|| format!("{} does not serve {api_version}", crd.id()));
     }
     // A group that ends in `k8s.io` is not always built in. For example, the Gateway API uses CRDs.
@@ -68,12 +68,6 @@ fn bundle_has_group(context: &Context, group: &str) -> bool {
     names.any(|name| name.is_some_and(|(_, of)| of == group))
 }
 
-fn is_definition_of(crd: &Object, object: &Object) -> bool {
-    crd.built_in_kind() == "CustomResourceDefinition"
-        && crd.text_at("/spec/group") == Some(object.group())
-        && crd.text_at("/spec/names/kind") == Some(object.kind())
-}
-
 /// Whether `provider` is a CRD or an APIService that will serve this object.
 fn serves(provider: &Object, object: &Object) -> bool {
     let version = object.api_version().rsplit('/').next().unwrap_or_default();
@@ -81,7 +75,7 @@ fn serves(provider: &Object, object: &Object) -> bool {
     match provider.built_in_kind() {
         "APIService" => provider.name() == format!("{version}.{}", object.group()),
         _ => {
-            is_definition_of(provider, object)
+            kinds::is_definition_of(&provider.value, &object.value)
                 && versions.any(|it| it["name"] == version && it["served"] == true)
         }
     }

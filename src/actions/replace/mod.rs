@@ -33,15 +33,15 @@ use swap::Swap;
 const UNTOUCHED: &str = "nothing was replaced";
 
 /// Every part is safe to repeat. A step that runs again therefore also displaces a default that has come back.
-pub async fn run(context: &Context, spec: &Resolved) -> Result<Outcome, Halt> {
-    let mut swap = Swap::replacing(context, spec).await?;
+pub async fn run(context: &Context, step: &Resolved) -> Result<Outcome, Halt> {
+    let mut swap = Swap::replacing(context, step).await?;
     if context.is_plan() {
         return preview::record(context, &swap).await;
     }
     let untouched = |failure: Failure| failure.remark(UNTOUCHED);
     refuse_conflicts(context, &swap).await.map_err(untouched)?;
     swap.leave_service_ip(context).await?;
-    if let Some(reason) = validate(context, spec, &mut swap).await.map_err(untouched)? {
+    if let Some(reason) = validate(context, step, &mut swap).await.map_err(untouched)? {
         return Err(Halt::Pending(format!("{reason}; {UNTOUCHED}")));
     }
     let moves_pods = swap.cni().is_some() && context.wait_mode == WaitMode::UntilReady;
@@ -66,7 +66,7 @@ pub async fn run(context: &Context, spec: &Resolved) -> Result<Outcome, Halt> {
     release::complete(context, &swap.objects, &mut written).await?;
     let outcome = engine::finish(context, &written.complete()?).await?;
     if context.wait_mode == WaitMode::UntilReady {
-        confirm(context, spec).await?;
+        confirm(context, step).await?;
     }
     Ok(outcome)
 }
@@ -111,8 +111,8 @@ async fn announce(context: &Context, swap: &Swap) {
 
 /// Fails if a default add-on has appeared while the step was waiting. The step would otherwise be recorded as
 /// done, and no later run would look again.
-async fn confirm(context: &Context, spec: &Resolved) -> Result<(), Failure> {
-    let swap = Swap::replacing(context, spec).await?;
+async fn confirm(context: &Context, step: &Resolved) -> Result<(), Failure> {
+    let swap = Swap::replacing(context, step).await?;
     refuse_conflicts(context, &swap).await?;
     let Some(found) = swap.came_back() else { return Ok(()) };
     let mut failure = Failure::timed_out(format!(
@@ -128,7 +128,7 @@ async fn confirm(context: &Context, spec: &Resolved) -> Result<(), Failure> {
 }
 
 /// Fails unless the replacement can be applied. Under `--no-wait`, may return a reason to postpone the step.
-async fn validate(context: &Context, spec: &Resolved, swap: &mut Swap) -> Result<Option<String>, Failure> {
+async fn validate(context: &Context, step: &Resolved, swap: &mut Swap) -> Result<Option<String>, Failure> {
     while swap.displaces_any() {
         if let Some(reason) = review::validate(context, swap).await? {
             return Ok(Some(reason));
@@ -142,7 +142,7 @@ async fn validate(context: &Context, spec: &Resolved, swap: &mut Swap) -> Result
             return Ok(Some(kinds::explain_missing(object)));
         }
         // The kind is served, so its objects can be validated too.
-        *swap = Swap::replacing(context, spec).await?;
+        *swap = Swap::replacing(context, step).await?;
     }
     Ok(None)
 }

@@ -38,13 +38,13 @@ impl Swap {
         Self::default().with_cluster_state(context, addons).await
     }
 
-    pub async fn replacing(context: &Context, spec: &Resolved) -> Result<Self, Failure> {
-        let mut swap = Self { objects: spec.objects.clone(), is_replacing: true, ..Self::default() };
-        swap.options.recreate = spec.recreate;
-        for object in &spec.objects {
+    pub async fn replacing(context: &Context, step: &Resolved) -> Result<Self, Failure> {
+        let mut swap = Self { objects: step.objects.clone(), is_replacing: true, ..Self::default() };
+        swap.options.recreate = step.recreate;
+        for object in &step.objects {
             swap.addresses.push(apply::locate(context, object).await?);
         }
-        swap.with_cluster_state(context, &spec.replaces).await
+        swap.with_cluster_state(context, &step.replaces).await
     }
 
     async fn with_cluster_state(mut self, context: &Context, addons: &[Addon]) -> Result<Self, Failure> {

@@ -1,14 +1,9 @@
-//! Calls the EKS API directly, because the EKS SDK crate would make the binary much larger.
+//! Reads the answer to DescribeCluster.
 
-use aws_smithy_http_client::Connector;
-use aws_smithy_runtime_api::client::{http::HttpConnector, orchestrator::HttpRequest};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http_body_util::{BodyExt, Limited};
 use serde_json::Value;
 
 use crate::{aws::AwsError, object::Fields};
-
-const LARGEST_ANSWER: usize = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Description {
@@ -32,33 +27,6 @@ impl Settings {
             ignores_aws_auth: cluster["accessConfig"]["authenticationMode"] == "API",
         }
     }
-}
-
-/// Sends a request, and returns the body of a successful answer, which must have the key `expected`.
-pub async fn send(
-    connector: &Connector,
-    request: HttpRequest,
-    region: &str,
-    expected: &str,
-) -> Result<Value, AwsError> {
-    let mut answer = connector.call(request).await.map_err(|error| AwsError::unreachable("EKS", &error))?;
-    let body = Limited::new(answer.take_body(), LARGEST_ANSWER).collect().await;
-    let body = body.map_err(|error| AwsError::unreachable("EKS", &*error))?.to_bytes();
-    let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-    if answer.status().is_success() && !body[expected].is_null() {
-        return Ok(body);
-    }
-    // The header may have more text after the error code, as in `AccessDeniedException:http://...`.
-    let code = answer.headers().get("x-amzn-errortype").and_then(|header| header.split(':').next());
-    let message = body.text_at("/message").or(body.text_at("/Message"));
-    let refusal = AwsError::answered(answer.status().as_u16(), code, message);
-    Err(match (answer.status().as_u16(), code) {
-        (404, _) => refusal.hint(format!("the region is {region}")),
-        (_, Some("AccessDeniedException")) if expected == "cluster" => {
-            refusal.hint("it needs eks:DescribeCluster on the cluster")
-        }
-        _ => refusal,
-    })
 }
 
 pub fn read(cluster: &Value) -> Result<Description, AwsError> {

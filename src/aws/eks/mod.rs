@@ -5,9 +5,8 @@ mod token;
 
 pub use describe::{Description, Settings};
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use aws_sigv4::http_request::SigningSettings;
 use secrecy::SecretString;
 use serde_json::Value;
 use tokio::{
@@ -15,10 +14,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{
-    Aws, AwsError, Session,
-    request::{configured_endpoint, domain_of, signed, to_sdk},
-};
+use super::{Aws, AwsError, Service, service::domain_of};
 use crate::{
     aws,
     error::Failure,
@@ -55,31 +51,20 @@ pub struct Eks {
     aws: Aws,
     name: String,
     region: String,
-    /// The region's DNS domain, such as `eu-west-1.amazonaws.com`.
+    /// The region's DNS domain, for the URL in a token.
     domain: String,
-    /// Each question is asked at most once. `None` means that EKS did not answer it.
-    settings: OnceCell<Option<Settings>>,
+    /// Each optional question is asked at most once. `None` means that EKS did not answer it.
+    cluster: OnceCell<Option<Value>>,
     addons: OnceCell<Option<Vec<String>>>,
-    /// What DescribeCluster answered.
-    cluster: OnceCell<Value>,
 }
 
 impl Eks {
     pub async fn start(cluster: &ClusterName, deadline: Instant) -> Result<Self, Failure> {
         let aws = Aws::start(cluster.region.as_deref(), deadline).await?;
         let region = cluster.region.clone().unwrap_or_else(|| aws.region.clone());
-        let domain = domain_of(&region).await;
-        let domain = domain.map_err(|error| Failure::refused(format!("region {region}: {error}")))?;
-        let (settings, addons) = (OnceCell::new(), OnceCell::new());
-        Ok(Self {
-            aws,
-            name: cluster.name.clone(),
-            region,
-            domain,
-            settings,
-            addons,
-            cluster: OnceCell::new(),
-        })
+        let domain = domain_of(&region).await.map_err(|error| error.failure())?;
+        let name = cluster.name.clone();
+        Ok(Self { aws, name, region, domain, cluster: OnceCell::new(), addons: OnceCell::new() })
     }
 
     pub fn name(&self) -> &str {
@@ -88,27 +73,20 @@ impl Eks {
 
     /// Returns the cluster's endpoint, CA and Service CIDR. Waits if the cluster is still being created.
     pub async fn describe(&self, deadline: Instant) -> Result<Description, Failure> {
-        aws::call(format!("EKS cluster {}", self.name), deadline, async || {
-            let answer = self.get("", "cluster").await?;
-            let description = describe::read(&answer["cluster"])?;
-            self.settings.set(Some(Settings::of(&answer["cluster"]))).ok();
-            self.cluster.set(answer["cluster"].clone()).ok();
-            Ok(description)
-        })
-        .await
+        Ok(self.usable_cluster(deadline).await?.0)
     }
 
     /// Returns the cluster's `name`, `region`, `accountId` or `vpcId`. The last two need DescribeCluster.
     pub async fn fact(&self, name: &str, deadline: Instant) -> Result<Option<String>, Failure> {
-        if !["name", "region"].contains(&name) && !self.cluster.initialized() {
-            self.describe(deadline).await?;
-        }
-        let described = |pointer| self.cluster.get()?.text_at(pointer);
+        let cluster = match self.cluster.get() {
+            _ if name == "name" => return Ok(Some(self.name.clone())),
+            _ if name == "region" => return Ok(Some(self.region.clone())),
+            Some(Some(known)) => known,
+            _ => &self.usable_cluster(deadline).await?.1,
+        };
         let fact = match name {
-            "name" => Some(self.name.as_str()),
-            "region" => Some(self.region.as_str()),
-            "accountId" => described("/arn").and_then(|arn| arn.split(':').nth(4)),
-            "vpcId" => described("/resourcesVpcConfig/vpcId"),
+            "accountId" => cluster.text_at("/arn").and_then(|arn| arn.split(':').nth(4)),
+            "vpcId" => cluster.text_at("/resourcesVpcConfig/vpcId"),
             _ => None,
         };
         Ok(fact.filter(|fact| !fact.is_empty()).map(Into::into))
@@ -116,8 +94,8 @@ impl Eks {
 
     /// Returns the cluster's settings, or `None` if EKS cannot be asked.
     pub async fn settings(&self) -> Option<Settings> {
-        let ask = async || Some(Settings::of(&self.get_optional("", "cluster").await?["cluster"]));
-        *self.settings.get_or_init(ask).await
+        let ask = async || Some(self.get_optional("", "cluster").await?["cluster"].take());
+        self.cluster.get_or_init(ask).await.as_ref().map(Settings::of)
     }
 
     /// Returns the names of the add-ons that EKS manages, or `None` if EKS cannot be asked.
@@ -129,6 +107,17 @@ impl Eks {
             answer["nextToken"].is_null().then(|| names.map(String::from).collect())
         };
         self.addons.get_or_init(ask).await.as_deref()
+    }
+
+    /// Calls DescribeCluster until the cluster can be used. Returns its description and the whole answer.
+    async fn usable_cluster(&self, deadline: Instant) -> Result<(Description, Value), Failure> {
+        aws::call(format!("EKS cluster {}", self.name), deadline, async || {
+            let cluster = self.get("", "cluster").await?["cluster"].take();
+            let description = describe::read(&cluster)?;
+            self.cluster.set(Some(cluster.clone())).ok();
+            Ok((description, cluster))
+        })
+        .await
     }
 
     /// Like [`Self::get`], but retries only briefly, and takes a denial as final.
@@ -152,14 +141,16 @@ impl Eks {
 
     /// Makes one GET request below the cluster's path. The answer must have the key `expected`.
     async fn get(&self, path: &str, expected: &str) -> Result<Value, AwsError> {
-        let url = format!("{}/clusters/{}{path}", self.endpoint().trim_end_matches('/'), self.name);
-        let session = Session { started: SystemTime::now(), ..self.aws.session().await? };
-        let request = http::Request::get(&url).body(String::new()).map_err(Into::into);
-        let request = request
-            .and_then(|it| signed(it, "eks", &self.region, session, SigningSettings::default()))
-            .and_then(to_sdk);
-        let request = request.map_err(|error| AwsError::permanent(format!("cannot call {url}: {error}")))?;
-        describe::send(&self.aws.http.connector(None), request, &self.region, expected).await
+        let head = http::Request::get(format!("/clusters/{}{path}", self.name));
+        let answer = self.aws.send(Service::Eks, &self.region, head, String::new()).await?;
+        match (answer.status, answer.code()) {
+            _ if answer.is_success() && !answer.body[expected].is_null() => Ok(answer.body),
+            (404, _) => Err(answer.error().hint(format!("the region is {}", self.region))),
+            (_, Some("AccessDeniedException")) if expected == "cluster" => {
+                Err(answer.error().hint("it needs eks:DescribeCluster on the cluster"))
+            }
+            _ => Err(answer.error()),
+        }
     }
 
     /// Returns a bearer token for the cluster. The token stays the same until the AWS session is renewed, so
@@ -170,15 +161,6 @@ impl Eks {
         let token = token.map_err(|error| format!("cannot sign a token for EKS: {error}"))?;
         redact::register(token.as_bytes());
         Ok(token.into())
-    }
-
-    fn endpoint(&self) -> String {
-        let config = &self.aws.config;
-        configured_endpoint(config, "EKS").unwrap_or_else(|| {
-            // In GovCloud, the ordinary endpoints are already FIPS endpoints, so they need no prefix.
-            let fips = config.use_fips() == Some(true) && !self.region.starts_with("us-gov-");
-            format!("https://{}eks.{}", if fips { "fips." } else { "" }, self.domain)
-        })
     }
 }
 
@@ -194,15 +176,6 @@ mod tests {
         assert_eq!("arn:aws:eks:eu-west-1:111122223333:cluster/a-1".parse(), cluster(Some("eu-west-1")));
         for text in ["", "../a", "a b", "arn:aws:eks:eu-west-1:111122223333:nodegroup/a/b"] {
             assert!(text.parse::<ClusterName>().is_err(), "{text}");
-        }
-    }
-
-    #[tokio::test]
-    async fn each_partition_has_its_own_domain() {
-        for domain in
-            ["eu-west-1.amazonaws.com", "us-gov-west-1.amazonaws.com", "cn-north-1.amazonaws.com.cn"]
-        {
-            assert_eq!(domain_of(domain.split_once('.').unwrap().0).await.unwrap(), domain);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-pub(super) const DOCKER_HUB: &str = "docker.io";
+pub const DOCKER_HUB: &str = "docker.io";
+pub const LONGEST_TAG: usize = 128;
 const OLD_DOCKER_HUB: &str = "index.docker.io";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,8 +76,8 @@ pub(super) fn is_path(path: &str) -> bool {
     })
 }
 
-fn is_tag(tag: &str) -> bool {
-    (1..=128).contains(&tag.len())
+pub fn is_tag(tag: &str) -> bool {
+    (1..=LONGEST_TAG).contains(&tag.len())
         && !tag.starts_with(['.', '-'])
         && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }

@@ -4,6 +4,7 @@ use json_patch::PatchOperation;
 use serde_json::Value;
 
 use super::json;
+use crate::yaml::is_within;
 
 /// A list item that differs from the item to add, but perhaps only by the API server's defaults.
 #[derive(Clone, PartialEq)]
@@ -136,10 +137,6 @@ fn is_removed(path: &str, earlier: &[PatchOperation], object: &Value) -> bool {
         Some(items) => !items.iter().any(passes),
         None => object.pointer(path).is_none(),
     }
-}
-
-fn is_within(path: &str, outer: &str) -> bool {
-    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// Whether `live` may be `wanted`, with defaults that the API server added and without empty values it dropped.

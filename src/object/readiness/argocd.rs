@@ -6,7 +6,10 @@ use super::{
     Readiness,
     conditions::{NO_STATUS, STALE, detail, holds},
 };
-use crate::object::Fields;
+use crate::object::{
+    Fields,
+    application::{error_condition, is_refreshing, syncs_itself},
+};
 
 /// Never returns `Failed`, because any error can clear when a repository comes up or gets a new commit.
 pub fn application(live: &Value) -> Readiness {
@@ -30,17 +33,11 @@ pub fn application(live: &Value) -> Readiness {
     })
 }
 
-fn syncs_itself(live: &Value) -> bool {
-    let automated = &live["spec"]["syncPolicy"]["automated"];
-    automated.is_object() && automated["enabled"] != false
-}
-
 /// Whether a refresh is pending, or the status describes different sources or a different namespace than the
 /// spec does.
 fn is_stale(live: &Value) -> bool {
     let compared = subject(&live["status"]["sync"]["comparedTo"]).zip(subject(&live["spec"]));
-    live.annotation("argocd.argoproj.io/refresh").is_some()
-        || compared.is_some_and(|(compared, wanted)| compared != wanted)
+    is_refreshing(live) || compared.is_some_and(|(compared, wanted)| compared != wanted)
 }
 
 /// Returns the sources and the destination namespace. Returns `None` if no source is named, as with a source
@@ -67,10 +64,8 @@ fn without_blanks(value: &Value) -> Option<Value> {
 }
 
 fn error(live: &Value) -> Option<String> {
-    live.list_at("/status/conditions").iter().find_map(|condition| {
-        let kind = condition.text_at("/type").filter(|kind| kind.ends_with("Error"))?;
-        Some(format!("{kind}: {}", detail(condition)))
-    })
+    let condition = error_condition(live)?;
+    Some(format!("{}: {}", condition.text_at("/type")?, detail(condition)))
 }
 
 fn sync_message(live: &Value) -> Option<String> {

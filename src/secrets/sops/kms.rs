@@ -7,13 +7,12 @@ use tokio::{sync::OnceCell, time::Instant};
 
 use super::format::KmsKey;
 use crate::{
-    aws::{self, Aws, AwsError, Operation},
+    aws::{self, Aws, AwsError, Operation, Service},
     error::Failure,
     object::Fields,
 };
 
-const DECRYPT: Operation =
-    Operation { service: "KMS", host: "kms", signing_name: "kms", target: "TrentService.Decrypt", hint };
+const DECRYPT: Operation = Operation { service: Service::Kms, target: "TrentService.Decrypt", hint };
 
 fn hint(code: &str) -> Option<&'static str> {
     match code {
