@@ -106,7 +106,7 @@ mod tests {
         let crd = |kind: &str, version: &str, served: bool| {
             let versions = json!([{"name": version, "served": served}]);
             let spec = json!({"group": "net.test", "names": {"kind": kind}, "versions": versions});
-            json!({"kind": "CustomResourceDefinition", "spec": spec})
+            json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec})
         };
         let is_missing = |beside: Value, stage| {
             let pool = Object::new(json!({"apiVersion": "net.test/v1", "kind": "Pool"}), Place::default());
