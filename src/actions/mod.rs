@@ -28,7 +28,7 @@ use strum::VariantNames;
 use crate::{
     bundle::{Addon, StepHead, StepWait},
     cluster::ApiError,
-    engine::{Context, Halt, Outcome},
+    engine::{Context, Halt, Outcome, WaitMode},
     object::readiness::Rules,
 };
 
@@ -104,6 +104,9 @@ impl Step {
     /// `context.cluster`, and is safe to drop at any await.
     pub async fn run(&self, context: &Context) -> Result<Outcome, Halt> {
         let Some(action) = &self.action else { return Ok(Outcome::Done) };
+        if self.wait == StepWait::Background && context.wait_mode == WaitMode::UntilReady {
+            apply::warn_of_optional_webhooks(context, self.applied_objects());
+        }
         if !context.must_postpone() {
             return action.run(context, &self.resolved).await;
         }

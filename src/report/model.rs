@@ -242,6 +242,9 @@ pub struct StepRecord {
     /// The step, as it is now, was part of an earlier run that succeeded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub confirmed: bool,
+    /// The step has run with `wait: background`, and has not been ready since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
     /// The live objects that the step edits or deletes.
     #[serde(default, skip_serializing_if = "Patterns::is_empty")]
     pub edits: Patterns,

@@ -58,6 +58,7 @@ impl Progress {
                 started_at: Some(now()),
                 applied_at: record.applied_at,
                 confirmed: record.confirmed,
+                background: record.background,
                 edits: std::mem::take(&mut record.edits),
                 ..StepRecord::pending(&record.name, &record.digest, record.attempts.saturating_add(1))
             };
@@ -119,6 +120,11 @@ impl Progress {
         self.0.when_applied.set(Some(Box::new(notify)));
     }
 
+    /// Records that later steps may start before this one is ready.
+    pub fn in_background(&self) {
+        self.edit(|record| record.background = true);
+    }
+
     /// Clears `applied_at`, because the objects that an earlier run wrote are gone.
     pub fn unapplied(&self) {
         self.edit(|record| record.applied_at = None);
@@ -153,6 +159,7 @@ impl Progress {
     fn end(&self, state: StepState, waiting_for: Option<&str>) {
         self.edit(|record| {
             record.state = state;
+            record.background &= state != StepState::Ready;
             record.ended_at = Some(now());
             record.waiting_for = waiting_for.map(storable);
         });

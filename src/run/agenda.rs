@@ -94,8 +94,10 @@ impl Agenda {
         will_run: bool,
     ) -> StepRecord {
         let earlier = earlier.filter(|record| record.state != StepState::Skipped);
-        let pending =
-            StepRecord::pending(&step.name, &step.digest, earlier.map_or(0, |record| record.attempts));
+        let pending = StepRecord {
+            background: earlier.is_some_and(|record| record.background),
+            ..StepRecord::pending(&step.name, &step.digest, earlier.map_or(0, |record| record.attempts))
+        };
         let Some(earlier) = earlier.filter(|_| !step.skipped).cloned() else {
             return if step.skipped { StepRecord { state: StepState::Skipped, ..pending } } else { pending };
         };

@@ -81,7 +81,15 @@ impl<'a> Contexts<'a> {
     /// The context of the step with this index. `report` says whether an earlier run has applied the step.
     pub fn of(&self, index: usize, report: &Report, cluster: Cluster, progress: Progress) -> Context {
         let step = &self.steps[index];
-        let resumed = report.steps.get(index).is_some_and(|record| record.applied_at.is_some());
+        let record = report.steps.get(index);
+        let resumed = record.is_some_and(|record| record.applied_at.is_some());
+        // Git may have adopted objects that were never ready, so the step still waits for those after
+        // `wait: background` has been taken off it.
+        let is_background = match step.wait {
+            StepWait::Background => true,
+            StepWait::Yes => record.is_some_and(|record| record.background),
+            StepWait::No => false,
+        };
         Context {
             cluster,
             step: step.head.name.clone(),
@@ -91,7 +99,7 @@ impl<'a> Contexts<'a> {
                 (false, StepWait::Yes | StepWait::Background) => WaitMode::UntilReady,
                 (false, StepWait::No) => WaitMode::UntilApplied,
             },
-            is_background: step.wait == StepWait::Background && !self.options.no_wait,
+            is_background: is_background && !self.options.no_wait,
             readiness: step.readiness.clone(),
             progress,
             bundle: self.bundle.clone(),

@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     actions::Step,
+    bundle::StepWait,
     cluster::Cluster,
     engine::{Context, Halt, Outcome, Recorder, WaitMode},
     error::{Failure, FailureKind},
@@ -105,7 +106,8 @@ impl Driver<'_> {
         let cluster = self.cluster.until(deadline).observed(move |error| observer.retried(error));
         let context = contexts.of(index, &self.live.borrow(), cluster, progress.clone());
         self.warn_of_new_apis(step, &context).await;
-        if context.is_background {
+        if context.is_background && step.wait == StepWait::Background {
+            progress.in_background();
             let release = release.clone();
             progress.when_applied(move || release.send(index).unwrap_or_default());
         }

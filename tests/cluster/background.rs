@@ -32,6 +32,15 @@ fn set_state(scene: &Scene, state: &str) {
     edit(scene, json!({"data": {"key": state}}));
 }
 
+fn adopt(scene: &Scene) {
+    let tracking = format!("root:/ConfigMap:{}/a", scene.namespace);
+    edit(scene, json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": tracking}}}));
+}
+
+fn redefine(scene: &Scene, definition: &str) {
+    scene.write("cluster-init.yaml", &format!("apiVersion: cluster-init/v1\nname: demo\n{definition}"));
+}
+
 #[track_caller]
 fn reach(scene: &Scene, run: &mut Running, states: &str) {
     eventually(states, || {
@@ -78,9 +87,8 @@ fn after_a_timeout_the_next_run_only_waits_even_if_git_has_taken_the_objects() {
     assert!(scene.ended("Incomplete", "4").starts_with("step slow: "));
     assert_eq!(scene.states(), "slow=Incomplete later=Ready gate=Incomplete");
 
-    let tracking = format!("root:/ConfigMap:{}/a", scene.namespace);
-    edit(&scene, json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": tracking}}}));
-    scene.write("cluster-init.yaml", &format!("apiVersion: cluster-init/v1\nname: demo\n{definition}"));
+    adopt(&scene);
+    redefine(&scene, &definition);
     scene.open_gate();
     let mark = scene.lab.audit_mark();
     let mut run = scene.run(&[]).spawn();
@@ -90,6 +98,47 @@ fn after_a_timeout_the_next_run_only_waits_even_if_git_has_taken_the_objects() {
     assert!(scene.written_since(mark).is_empty());
     let counts = &scene.report()["steps"][0]["counts"];
     assert_eq!([&counts["adopted"], &counts["ready"]], [1, 0]);
+}
+
+/// Interrupts a run once `later` is ready, and lets Git adopt `a`, which has never been ready.
+fn leave_unready_to_git(scene: &Scene) {
+    let mut run = scene.run(&[]).spawn();
+    reach(scene, &mut run, "slow=Running later=Ready");
+    run.signal(Signal::TERM);
+    run.wait().exits(143);
+    adopt(scene);
+}
+
+#[test]
+#[ignore = "needs a lab"]
+fn a_resumed_patch_waits_for_the_objects_that_git_has_taken() {
+    let patch =
+        "patch: [{target: {kind: ConfigMap, namespace: NS, name: a}, merge: {data: {patched: here}}}]";
+    let scene = scene(&[&SLOW.replace("apply: [a.yaml]", patch), LATER].concat());
+    scene.lab.apply(&scene.bundle.read("a.yaml"));
+    leave_unready_to_git(&scene);
+    set_state(&scene, "broken");
+    scene.run(&[]).run().exits(3);
+    assert_eq!(scene.states(), "slow=Failed later=Ready");
+    set_state(&scene, "one");
+    scene.run(&[]).run().success();
+}
+
+#[test]
+#[ignore = "needs a lab"]
+fn taking_it_off_an_unready_step_does_not_skip_the_wait() {
+    let scene = scene(&[SLOW, LATER].concat());
+    leave_unready_to_git(&scene);
+    redefine(&scene, &[&SLOW.replace("wait: background, ", ""), LATER, LAST].concat());
+    set_state(&scene, "broken");
+    // The first run resumes the step, and the second starts it over.
+    for _ in 0..2 {
+        scene.run(&[]).run().exits(3);
+        assert!(!scene.has("c"));
+    }
+    set_state(&scene, "one");
+    scene.run(&[]).run().success();
+    assert_eq!(scene.report()["steps"][0]["background"], Value::Null);
 }
 
 #[test]

@@ -12,12 +12,8 @@ use crate::{
     object::{Fields, Object, ObjectId, Stage, adoption::adopter},
 };
 
-/// Waits until the step's objects are ready. `awaited` are those that it wrote.
-pub async fn finish(
-    context: &Context,
-    objects: &[Object],
-    mut awaited: Vec<ObjectRef>,
-) -> Result<Outcome, Halt> {
+/// Warns of each webhook that the steps which run meanwhile may bypass.
+pub fn warn_of_optional_webhooks(context: &Context, objects: &[Object]) {
     for object in objects.iter().filter(|object| has_optional_webhook(&object.value)) {
         context.progress.warn(format_args!(
             "{} has `failurePolicy: Ignore`, so what later steps create may bypass it until this step is ready; \
@@ -25,6 +21,14 @@ pub async fn finish(
             object.id()
         ));
     }
+}
+
+/// Waits until the step's objects are ready. `awaited` are those that it wrote.
+pub async fn finish(
+    context: &Context,
+    objects: &[Object],
+    mut awaited: Vec<ObjectRef>,
+) -> Result<Outcome, Halt> {
     if context.is_plan() {
         return engine::finish(context, &awaited).await;
     }

@@ -4,6 +4,8 @@ mod background;
 mod probes;
 mod wake;
 
+pub use background::warn_of_optional_webhooks;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
