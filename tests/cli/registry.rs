@@ -45,6 +45,7 @@ fn push_refuses_plain_credentials_unless_told_to_go_on() {
             "apply: [{{registrySecret: {{name: pull, registry: a.test, username: ci, password: {password}}}}}]"
         )
     };
+    let skipped = |work: &str| format!("when: {{vars.env: prod}}, {work}");
     for (work, flags, refusal) in [
         ("apply: [late.yaml, var.yaml]", &[][..], None),
         (&format!("argocd: {{adminPassword: '${{secrets.a}}', {repo}}}"), &[], None),
@@ -59,8 +60,16 @@ fn push_refuses_plain_credentials_unless_told_to_go_on() {
             &[],
             Some("`adminPassword` in plain text"),
         ),
+        (&skipped(&pull_secret("'${vars.a}'")), &[], None),
+        (&skipped(&pull_secret("'${vars.a}'")), &["--var=a=hush-hush"], Some("`password` in plain text")),
+        (
+            &skipped("flux: {source: {url: 'https://git.example.com/a', bearerToken: hush-hush}}"),
+            &[],
+            Some("`bearerToken` in plain text"),
+        ),
     ] {
-        let config = format!("vars: {{a: }}\nsecrets: {{a: {{env: A}}}}\nsteps: [{{name: a, {work}}}]");
+        let config =
+            format!("vars: {{a: , env: dev}}\nsecrets: {{a: {{env: A}}}}\nsteps: [{{name: a, {work}}}]");
         let (bundle, before) = (bundle(&config, &files), registry.requests().len());
         let pushed =
             cluster_init(&["push", bundle.path(), &reference(&registry), "--plain-http"]).args(flags).run();
@@ -71,6 +80,13 @@ fn push_refuses_plain_credentials_unless_told_to_go_on() {
         .never_shows("hush-hush");
         assert_eq!(registry.requests().len() == before, refusal.is_some());
     }
+
+    let config =
+        format!("vars: {{dbPassword: , env: dev}}\nsteps: [{{name: a, {}}}]", skipped("apply: [db.yaml]"));
+    let bundle = bundle(&config, &[("db.yaml", &secret("db", "${vars.dbPassword}"))]);
+    let push = cluster_init(&["push", bundle.path(), &reference(&registry), "--plain-http"]);
+    let pushed = push.arg("--var=dbPassword=hush-hush").run().success();
+    pushed.stderr_has("the var `dbPassword` in plain text").never_shows("hush-hush");
 }
 
 #[test]

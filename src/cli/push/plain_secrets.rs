@@ -10,8 +10,9 @@ use crate::{
     error::{Place, Problem, Problems},
     object::{Fields, Object},
     redact,
-    resolve::{LateValues, Loaded},
+    resolve::{LateValues, Loaded, file::schema},
     sources::Pack,
+    yaml::pointer,
 };
 
 /// A value with one of these in it is filled in or decrypted only when the bundle runs.
@@ -26,11 +27,17 @@ const CREDENTIALS: [&str; 7] = ["auth", "dockerconfig", "identity", "key", "pass
 /// This is more than a bundle may nest. It ends the search in a pack that was made by hand.
 const DEEPEST_INCLUDE: usize = 32;
 
+/// Argo CD's admin password is the one credential that is in no object until the step runs.
+const ADMIN_PASSWORD: &str = "adminPassword";
+
 const HINT: &str = "take the value from `secrets`, or encrypt the file with SOPS";
 
 /// The final objects show what vars, patches and actions put in a Secret. The pack's texts also hold the
-/// objects that a filter drops.
+/// objects that a filter drops, and the keys of the steps that are skipped.
 pub fn find(pack: &Pack, loaded: Loaded) -> Vec<Problem> {
+    if loaded.steps.iter().any(|step| step.skipped) {
+        warn_of_vars(pack);
+    }
     let filled_in = loaded.plain_admin_passwords();
     let steps = loaded.finish(&LateValues::default()).unwrap_or_else(|problems| {
         tracing::warn!(
@@ -42,15 +49,34 @@ pub fn find(pack: &Pack, loaded: Loaded) -> Vec<Problem> {
     steps.iter().flat_map(|step| &step.resolved.objects).for_each(|object| found.look_at(object));
     found.look_in(pack, DEEPEST_INCLUDE);
     if found.passwords.is_empty() {
-        found.passwords = filled_in.iter().map(admin_password).collect();
+        found.passwords = filled_in.iter().map(|place| credential(ADMIN_PASSWORD, place)).collect();
     }
-    found.secrets.into_values().chain(found.passwords).collect()
+    // The credential of a step that runs is also found in its Secret, and one error for it is enough.
+    let credentials = if found.secrets.is_empty() { found.credentials } else { Vec::new() };
+    found.secrets.into_values().chain(credentials).chain(found.passwords).collect()
+}
+
+/// The files of a skipped step are never read, so only a var's name can tell what it is for.
+fn warn_of_vars(pack: &Pack) {
+    let given = pack.record["vars"].as_object().into_iter().flatten();
+    for (name, _) in given.filter(|(name, value)| names_a_credential(name) && *value != "") {
+        tracing::warn!(
+            "the pack holds the var `{name}` in plain text, and the files of skipped steps were not searched \
+             for its use; if it is a credential, take it from `secrets`"
+        );
+    }
+}
+
+fn names_a_credential(name: &str) -> bool {
+    CREDENTIALS.iter().any(|word| name.to_lowercase().contains(word))
 }
 
 #[derive(Default)]
 struct Findings {
     /// By the Secret's name and line, since most are seen both as written and as final.
     secrets: BTreeMap<(String, u32), Problem>,
+    /// The keys of steps that put a plain value in a Secret.
+    credentials: Vec<Problem>,
     passwords: Vec<Problem>,
 }
 
@@ -65,7 +91,10 @@ impl Findings {
         for text in pack.source_texts() {
             text.objects(&mut Problems::default()).iter().for_each(|object| self.look_at(object));
         }
-        self.passwords.extend(admin_passwords(pack));
+        for (key, place) in plain_credentials(pack) {
+            let found = if key == ADMIN_PASSWORD { &mut self.passwords } else { &mut self.credentials };
+            found.push(credential(&key, &place));
+        }
         if let Some(depth) = depth.checked_sub(1) {
             pack.included().for_each(|included| self.look_in(&included, depth));
         }
@@ -104,7 +133,6 @@ fn plain_keys(secret: &Value) -> Vec<&str> {
         });
         values.extend(credentials.map(|credential| (key, credential.into())));
     }
-    let is_late = |value: &str| LATE.iter().any(|mark| value.contains(mark));
     let has_late = values.iter().any(|(_, value)| is_late(value));
     values.retain(|(key, value)| {
         let is_certificate =
@@ -114,7 +142,7 @@ fn plain_keys(secret: &Value) -> Vec<&str> {
             .and_then(|(_, rest)| rest.split_once('@'))
             .is_some_and(|(login, _)| login.contains(':'));
         let may_grant = match has_late {
-            true => CREDENTIALS.iter().any(|word| key.to_lowercase().contains(word)),
+            true => names_a_credential(key),
             false => !SETTINGS.split(' ').any(|setting| setting == *key),
         };
         !value.trim().is_empty() && !is_late(value) && !is_certificate && (may_grant || has_login)
@@ -122,22 +150,47 @@ fn plain_keys(secret: &Value) -> Vec<&str> {
     values.into_iter().map(|(key, _)| key).collect()
 }
 
-/// Argo CD's admin password is the one credential that is in no object until the step runs.
-fn admin_passwords(pack: &Pack) -> Vec<Problem> {
+/// Finds the steps' keys that hold a credential which is written out, or comes from a var that the pack holds.
+fn plain_credentials(pack: &Pack) -> Vec<(String, Place)> {
     let Some(Ok(document)) = pack.text(FILE_NAME).map(|text| text.document()) else { return Vec::new() };
-    let is_known = |name: &str| [&pack.record, &document.value].iter().any(|it| !it["vars"][name].is_null());
+    let is_known = |name: &str| {
+        let mut values = [&pack.record, &document.value].into_iter().map(|it| &it["vars"][name]);
+        values.find(|value| !value.is_null()).is_some_and(|value| value != "")
+    };
     let is_plain = |text: &str| match text.split_once("${vars.") {
         Some((_, rest)) => rest.split(['}', '|', ' ', '.']).next().is_some_and(is_known),
-        None => !text.contains("${secrets."),
+        None => !text.is_empty() && !is_late(text),
     };
-    let places = (0..document.value.list_at("/steps").len())
-        .map(|index| format!("/steps/{index}/argocd/adminPassword"));
-    let plain = places.filter(|at| document.value.text_at(at).is_some_and(is_plain));
-    plain.map(|at| admin_password(&document.place(&at))).collect()
+    let mut found = Vec::new();
+    for (index, step) in document.value.list_at("/steps").iter().enumerate() {
+        for (at, text) in texts(step, "") {
+            let key = at.rsplit('/').next().unwrap_or_default();
+            if names_a_credential(key) && is_plain(text) && schema::is_credential(&at) {
+                found.push((key.into(), document.place(&format!("/steps/{index}{at}"))));
+            }
+        }
+    }
+    found
 }
 
-fn admin_password(place: &Place) -> Problem {
-    Problem::at(place, "the pack holds `adminPassword` in plain text").hint("take it from `secrets`")
+/// Returns each string in `value` with its JSON pointer.
+fn texts<'a>(value: &'a Value, at: &str) -> Vec<(String, &'a str)> {
+    match value {
+        Value::String(text) => vec![(at.into(), text)],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(index, item)| texts(item, &format!("{at}/{index}"))).collect()
+        }
+        Value::Object(fields) => fields.iter().flat_map(|(key, it)| texts(it, &pointer(at, key))).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn is_late(value: &str) -> bool {
+    LATE.iter().any(|mark| value.contains(mark))
+}
+
+fn credential(key: &str, place: &Place) -> Problem {
+    Problem::at(place, format!("the pack holds `{key}` in plain text")).hint("take it from `secrets`")
 }
 
 #[cfg(test)]
