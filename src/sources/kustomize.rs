@@ -20,11 +20,37 @@ use super::{
 use crate::{
     bundle::Mistake,
     error::{Problem, Problems},
-    yaml::{Document, Text},
+    yaml::Text,
 };
 
 const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
+/// The fields of a kustomization or of a built-in plugin that name files. Kustomize downloads any that is a URL.
+const PATH_FIELDS: [&str; 23] = [
+    "bases",
+    "components",
+    "configMapGenerator.env",
+    "configMapGenerator.envs",
+    "configMapGenerator.files",
+    "configurations",
+    "crds",
+    "envs",
+    "files",
+    "generators",
+    "openapi.path",
+    "patches.path",
+    "patchesJson6902.path",
+    "patchesStrategicMerge",
+    "path",
+    "paths",
+    "replacements.path",
+    "resources",
+    "secretGenerator.env",
+    "secretGenerator.envs",
+    "secretGenerator.files",
+    "transformers",
+    "validators",
+];
 /// In messages and packs, a build's output is named by this prefix followed by the directory's name.
 const OUTPUT: &str = "kustomize build ";
 
@@ -162,13 +188,31 @@ fn is_remote_base(path: &str) -> bool {
 
 /// Returns something that the kustomization, or one that it includes, would download.
 pub fn first_remote_base(directory: &File) -> Result<Option<String>, Problem> {
-    let remote = |kustomization: Document| {
-        let listed =
-            ["resources", "bases", "components"].iter().filter_map(|key| kustomization.value[key].as_array());
-        listed.flatten().filter_map(Value::as_str).find(|path| is_remote_base(path)).map(String::from)
+    let remote = |folder: &File| {
+        let settings = kustomization_in(folder)?.text().ok()?.lenient_document().ok()?.value;
+        let mut all = plugins(&settings, folder).chain([settings.clone()]);
+        all.find_map(|it| PATH_FIELDS.iter().find_map(|field| remote_path(&it, field)).map(String::from))
     };
-    let read = |folder: &File| kustomization_in(folder)?.text().ok()?.lenient_document().ok();
-    Ok(contents(directory)?.1.iter().filter_map(read).find_map(remote))
+    Ok(contents(directory)?.1.iter().find_map(remote))
+}
+
+/// Finds an address in `field`, whose keys are joined by dots. Kustomize ignores their case.
+fn remote_path<'a>(value: &'a Value, field: &str) -> Option<&'a str> {
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| remote_path(item, field)),
+        Value::Object(fields) if !field.is_empty() => {
+            let (wanted, rest) = field.split_once('.').unwrap_or((field, ""));
+            let mut named = fields.iter().filter(|(key, _)| key.eq_ignore_ascii_case(wanted));
+            named.find_map(|(_, value)| remote_path(value, rest))
+        }
+        Value::String(path) if field.is_empty() => {
+            // Some of the fields also take a whole document, which may mention any URL.
+            let is_document = path.trim().contains(char::is_whitespace) || path.starts_with('{');
+            let is_ssh = path.split_once(':').is_some_and(|(host, _)| host.contains('@'));
+            (!is_document && (is_remote_base(path) || is_ssh)).then_some(path)
+        }
+        _ => None,
+    }
 }
 
 pub fn is_kustomize_output(file: &str) -> bool {
@@ -254,12 +298,15 @@ fn named_in(kustomization: &File, directory: &File) -> Result<Vec<File>, Problem
         // The snippet is dropped, because the line may be a literal of a `secretGenerator`.
         Problem { snippet: None, ..problems.0.into_iter().next().unwrap_or_default() }
     })?;
-    let plugins =
-        ["generators", "transformers"].iter().flat_map(|key| paths(&settings.value[key], directory));
-    let plugins =
-        plugins.filter_map(|file| file.text().ok()).flat_map(|text| text.objects(&mut Problems::default()));
-    let of_plugins = plugins.flat_map(|plugin| paths(&plugin.value, directory));
+    let of_plugins = plugins(&settings.value, directory).flat_map(|plugin| paths(&plugin, directory));
     Ok(of_plugins.chain(paths(&settings.value, directory)).collect())
+}
+
+/// Reads the generators and transformers that a kustomization has in files of their own.
+fn plugins(settings: &Value, directory: &File) -> impl Iterator<Item = Value> {
+    let files = ["generators", "transformers"].iter().flat_map(|key| paths(&settings[key], directory));
+    let texts = files.filter_map(|file| file.text().ok());
+    texts.flat_map(|text| text.objects(&mut Problems::default())).map(|plugin| plugin.value)
 }
 
 fn paths(value: &Value, directory: &File) -> Vec<File> {
@@ -272,5 +319,33 @@ fn paths(value: &Value, directory: &File) -> Vec<File> {
             paths.filter(|path| !path.starts_with('/')).map(|path| directory.join(path)).collect()
         }
         _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_download_is_found_in_any_field_that_names_a_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name, text: &str| {
+            std::fs::write(folder.path().join(name), text.replace("URL", "https://example.test/a")).unwrap()
+        };
+        write("plugin.yaml", "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: a}, path: URL}");
+        for (settings, is_remote) in [
+            ("Resources: [URL]", true),
+            ("resources: ['me@example.test:a/b']", true),
+            ("patches: [{path: a.yaml}, {path: URL}]", true),
+            ("configMapGenerator: [{name: a, files: [key=URL]}]", true),
+            ("transformers: [plugin.yaml]", true),
+            ("configMapGenerator: [{name: a, literals: [key=URL]}]", false),
+            ("commonAnnotations: {path: URL}", false),
+            ("patchesStrategicMerge: ['data: {home: URL}']", false),
+        ] {
+            write("kustomization.yaml", settings);
+            let found = first_remote_base(&File::root(folder.path())).unwrap();
+            assert_eq!(found.is_some(), is_remote, "{settings}");
+        }
     }
 }

@@ -19,6 +19,8 @@ fn a_flux_artifact_is_read_as_its_directory_would_be() {
         ("plain/README.md", "Not a manifest."),
         ("overlay/kustomization.yaml", "{resources: [c.yaml], namePrefix: built-}"),
         ("overlay/c.yaml", &config_map("c")),
+        ("unpinned/kustomization.yaml", "resources: [base]"),
+        ("unpinned/base/kustomization.yaml", "resources: ['http://127.0.0.1:1/a.yaml']"),
     ]);
     let tagged = registry.reference("manifests:v1");
     let flux = lab.registry_client("flux", &registry).args([
@@ -50,6 +52,10 @@ fn a_flux_artifact_is_read_as_its_directory_would_be() {
         .run()
         .exits(2)
         .stderr_has("no manifests in");
+    with(&format!("{{oci: '{pinned}', subPath: unpinned}}"), "check")
+        .run()
+        .exits(2)
+        .stderr_has("downloads `http://127.0.0.1:1/a.yaml`, which its digest does not pin");
     plain(&lab, &["check", &pinned]).run().exits(2).stderr_has("a Flux artifact");
 
     // From here on, the cache has it all.
