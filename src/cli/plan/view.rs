@@ -127,3 +127,20 @@ fn mark_hidden_changes(masked: (&mut Value, &mut Value), (raw_before, raw_after)
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn what_a_secret_replaces_is_masked_too() {
+        redact::register(b"the-rotated-password");
+        let map = |password: &str, colour: &str| json!({"kind": "ConfigMap", "data": {"password": password, "colour": colour}});
+        let (before, after) = (map("the-former-password", "red"), map("the-rotated-password", "blue"));
+        let view = ChangeView::new(Change::between(ObjectId::of(&after), Some(before), after));
+        let [before, after] = ["before", "after"].map(|side| format!("{} ({side})", redact::MASK));
+        assert_eq!((view.before, view.after), (Some(map(&before, "red")), Some(map(&after, "blue"))));
+    }
+}

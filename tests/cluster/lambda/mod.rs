@@ -117,6 +117,7 @@ fn a_failed_run_is_a_failed_invocation_and_the_runtime_goes_on() {
         (json!({}), "Invalid", "missing field `cluster`"),
         (json!({"cluster": "prod", "nowait": true}), "Invalid", "unknown field `nowait`"),
         (json!({"cluster": "prod", "vars": {"acount": 1}}), "Invalid", "acount"),
+        (json!({"cluster": "prod", "bundle": "oci://127.0.0.1:1/a"}), "Invalid", "has a pack of its own"),
         (json!({"cluster": "prod", "endpoint": "https://127.0.0.1"}), "Invalid", "give both"),
         (json!({"cluster": "prod", "contactTimeout": "soon"}), "Invalid", "`contactTimeout`"),
         (described("http://127.0.0.1", "Y2E=", "10.0.0.0/8"), "Invalid", "must start with https://"),

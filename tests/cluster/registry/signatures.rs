@@ -38,7 +38,20 @@ fn only_the_keys_signature_of_this_artifact_counts_in_either_layout() {
         let signature = format!("{}/{name}:{}", registry.host, tag(&good));
         lab.registry_client("crane", &registry).args(["tag", &signature, &tag(&other)]).run().success();
         run(&other).exits(3).stderr_has("for another artifact");
+        run(&good).success().stderr_has("the run that is recorded was not verified with the key");
         assert!(lab.writes_since(mark).is_empty());
+
+        let job = |patch: &str| {
+            let patch = format!(
+                "spec: {{template: {{spec: {{containers: [{{name: cluster-init, env: {patch}}}]}}}}}}"
+            );
+            let job = plain(&lab, &["job", &good, "--image", IMAGE, "--verify-key", &ours.public]);
+            job.args(["--patch", &registry.files.write("patch.yaml", patch)]).run()
+        };
+        job("[{name: OTHER, value: a}]").success().stdout_has("BEGIN PUBLIC KEY");
+        for patch in ["null", "[{name: CLUSTER_INIT_VERIFY_KEY, value: a}]"] {
+            job(patch).exits(2).stderr_has("--patch removes or changes CLUSTER_INIT_VERIFY_KEY");
+        }
 
         // The key may be given as text, and as one of several.
         let keys = [&theirs, &ours].map(|pair| std::fs::read_to_string(&pair.public).unwrap());
@@ -49,7 +62,11 @@ fn only_the_keys_signature_of_this_artifact_counts_in_either_layout() {
         plain(&lab, &["run", &good, "--force", "--verify-key", &ours.public]).run().success();
         let report = report(&lab);
         assert_eq!([&report["reference"], &report["verifiedKey"]], [&good, &fingerprint]);
-        run(&good).success().stderr_has("already done").never_shows("is signed by");
+        run(&good)
+            .success()
+            .stderr_has("already done")
+            .never_shows("is signed by")
+            .never_shows("not verified");
     }
     let private =
         plain(&lab, &["check", &registry.reference("signed-new:good"), "--verify-key", &ours.private]);
