@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::{
     alternate,
     measure::{Sample, median},
-    support::{Folder, Lab, binary, folder, project_path, upstream},
+    support::{FROM_GIT, Folder, Lab, binary, folder, project_path, upstream},
 };
 
 const SETTINGS: &str = "
@@ -28,7 +28,6 @@ steps:
       adminPassword: ${secrets.admin}
       root: {repo: '${vars.repo}', path: apps, revision: main}
 ";
-const FROM_GIT: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-git, namespace: default}}";
 
 /// The period of `argocd-server`'s probe. A younger kubelet delays it by a random part of that.
 const KUBELET_AGE: Duration = Duration::from_secs(30);

@@ -150,14 +150,7 @@ fn is_counted(request: &Request) -> bool {
 
 fn define_gitops_kinds(lab: &Lab) {
     for (api_version, kind, plural) in GITOPS_KINDS {
-        let (group, version) = api_version.split_once('/').unwrap();
-        let schema =
-            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let crd = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-        }});
-        lab.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(&crd));
+        lab.define(&open_crd(api_version, kind, plural, "Namespaced"));
     }
 }
 

@@ -52,19 +52,6 @@ fn claim(class: Value) -> Value {
     object("v1", "PersistentVolumeClaim", "data", json!({"spec": spec}))
 }
 
-/// A kind that takes any fields, its status among them.
-fn definition(group: &str, kind: &str, plural: &str) -> Value {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions = json!([{"name": "v1", "served": true, "storage": true, "schema": schema}]);
-    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
-    object(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        &format!("{plural}.{group}"),
-        json!({"spec": spec}),
-    )
-}
-
 /// The cases as steps that run side by side.
 fn bundle(cases: &[Case], timeout: &str) -> Folder {
     let bundle = folder(&[]);
@@ -173,7 +160,7 @@ fn what_a_control_plane_alone_holds_up() {
 fn gitops_objects_are_followed(lab: &Lab) {
     let seed = |group: &str, kind, plural, namespace: &str, fields| {
         lab.api("POST", "/api/v1/namespaces", Some(&json!({"metadata": {"name": namespace}})));
-        lab.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(&definition(group, kind, plural)));
+        lab.define(&open_crd(&format!("{group}/v1"), kind, plural, "Namespaced"));
         let (version, path) = (format!("{group}/v1"), format!("/apis/{group}/v1/namespaces/{namespace}/{plural}"));
         let live = object(&version, kind, "root", fields);
         let create = || lab.command("kubectl").args(["create", "--raw", &path, "-f", "-"]).stdin(live.to_string()).run();
@@ -217,7 +204,7 @@ fn what_is_fine_as_it_is_holds_nothing_up() {
         case("fine-suspended", &[with_spec(workload("Job", json!({"restartPolicy": "Never"}), json!({})), json!({"suspend": true}))], &[]),
         case("fine-nowhere", &[workload("DaemonSet", json!({"nodeSelector": {"gpu": "yes"}}), json!({}))], &[]),
         case("fine-balancer", &[object("v1", "Service", "web", balancer)], &[]),
-        case("fine-custom", &[definition("fine.example.com", "Note", "notes"), object("fine.example.com/v1", "Note", "n", json!({}))], &[]),
+        case("fine-custom", &[open_crd("fine.example.com/v1", "Note", "notes", "Namespaced"), object("fine.example.com/v1", "Note", "n", json!({}))], &[]),
     ], "2m");
     lab.cluster_init(&["run", bundle.path()]).run().success();
 }

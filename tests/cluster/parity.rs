@@ -143,13 +143,7 @@ fn lab_in_use() -> Lab {
     let lab = Lab::fresh();
     let mut objects = vec![EXISTING.to_owned()];
     for (api_version, kind) in GITOPS_KINDS {
-        let ((group, version), plural) = (api_version.split_once('/').unwrap(), plural(kind));
-        let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-        let crd = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
-            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
-        }});
-        lab.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(&crd));
+        lab.define(&open_crd(api_version, kind, &plural(kind), "Namespaced"));
     }
     // No kubelet would end these DaemonSets' pods, so they get none.
     for name in ["aws-node", "kube-proxy"] {

@@ -6,21 +6,14 @@ use crate::support::*;
 
 /// A cluster-wide kind that takes any fields, and whose schema has a place for conditions.
 fn definition(group: &str, kind: &str) -> Value {
-    let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    let (mut schema, mut status) = (open.clone(), open.clone());
+    let mut crd = open_crd(&format!("{group}/v1"), kind, &format!("{}s", kind.to_lowercase()), "Cluster");
+    let version = &mut crd["spec"]["versions"][0];
+    let open = version["schema"]["openAPIV3Schema"].clone();
+    let mut status = open.clone();
     status["properties"] = json!({"conditions": {"type": "array", "items": open}});
-    schema["properties"] = json!({"status": status});
-    let version = json!({
-        "name": "v1", "served": true, "storage": true,
-        "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
-    });
-    let plural = format!("{}s", kind.to_lowercase());
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
-        "spec": {"group": group, "scope": "Cluster", "names": {"kind": kind, "plural": plural}, "versions": [version]},
-    })
+    version["schema"]["openAPIV3Schema"]["properties"] = json!({"status": status});
+    version["subresources"] = json!({"status": {}});
+    crd
 }
 
 /// A folder whose `objects.json` has the CRD of a kind, and one object of it named `a`.

@@ -4,26 +4,15 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{API_URL, Cmd, Folder, Lab, binary, eventually_some, folder, project_path, upstream};
+use crate::support::{
+    API_URL, Cmd, FROM_GIT, Folder, Lab, binary, eventually_some, folder, project_path, upstream,
+};
 
 const PASSWORD: &str = "correct horse \"battery\" staple";
-const FROM_GIT: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-git, namespace: default}}";
 
+/// Upstream's Argo CD takes the place of the demo's.
 /// The lab has no registry, so nothing may be pulled and Dex, which has no image there, may not run.
-const CONFIG: &str = r#"
-apiVersion: cluster-init/v1
-name: story
-vars:
-  repo:
-secrets:
-  admin: {secretsManager: story/argocd, key: password}
-steps:
-  - name: network
-    replaces: [cni, kube-proxy, coredns]
-    apply: [network.yaml]
-  - name: argocd
-    namespace: argocd
-    wait: background
+const UPSTREAM_STEP: &str = "wait: background
     apply: [install.yaml]
     patches:
       - target: {kind: Deployment, name: argocd-dex-server}
@@ -32,19 +21,14 @@ steps:
         json: &never-pull
           - {op: replace, path: /spec/template/spec/containers/0/imagePullPolicy, value: Never}
       - target: {kind: StatefulSet, name: argocd-application-controller}
-        json: *never-pull
-  - name: handoff
-    argocd:
-      adminPassword: ${secrets.admin}
-      root: {repo: "${vars.repo}", path: apps, revision: main}
-"#;
+        json: *never-pull";
 
 #[test]
 #[ignore = "needs a lab with a node, and upstream manifests"]
 fn the_job_takes_a_bare_cluster_to_a_synced_upstream_argo_cd() {
     let lab = Lab::with_node();
     let moto = lab.moto();
-    moto.create_secret("story/argocd", &json!({"password": PASSWORD}).to_string());
+    moto.create_secret("demo/argocd", &json!({"password": PASSWORD}).to_string());
     lab.load_images(&["kube-proxy", "coredns", "argocd"]);
     let repo = lab.git_repo("platform", &[("apps/from-git.yaml", FROM_GIT)]);
     assert_eq!(node_readiness(&lab), "False");
@@ -90,7 +74,8 @@ fn the_demo_tells_the_same_story() {
 }
 
 fn bundle() -> Folder {
-    let bundle = folder(&[("cluster-init.yaml", CONFIG)]);
+    let demo = fs::read_to_string(project_path("scripts/lab/story/cluster-init.yaml")).unwrap();
+    let bundle = folder(&[("cluster-init.yaml", &demo.replace("apply: [argocd.yaml]", UPSTREAM_STEP))]);
     fs::copy(project_path("scripts/lab/network.yaml"), bundle.join("network.yaml")).unwrap();
     fs::copy(upstream("argocd-install.yaml"), bundle.join("install.yaml")).unwrap();
     bundle

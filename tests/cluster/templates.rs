@@ -1,6 +1,6 @@
 //! The templates for EKS clusters with no default add-ons, with Auto Mode and with Karpenter.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -30,13 +30,7 @@ fn run(lab: &Lab, template: &str, vars: &[&str]) -> Cmd {
 }
 
 fn define(lab: &Lab, group_version: &str, kind: &str, plural: &str, scope: &str) {
-    let (group, version) = group_version.split_once('/').unwrap();
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let crd = json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": {
-        "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-    }});
-    lab.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(&crd));
+    lab.define(&open_crd(group_version, kind, plural, scope));
     eventually("the kind to be served", || lab.try_get(plural).is_some());
 }
 

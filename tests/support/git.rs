@@ -2,6 +2,10 @@
 
 use super::{Cmd, Folder, Lab, NODE_IP, folder};
 
+/// An object to put in a repository. Once the cluster has it, Git is in control.
+pub const FROM_GIT: &str =
+    "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-git, namespace: default}}";
+
 pub struct GitRepo {
     /// A `git://` URL. The branch is `main`.
     pub url: String,

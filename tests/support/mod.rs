@@ -2,6 +2,7 @@
 
 mod audit;
 mod command;
+mod crd;
 mod files;
 mod git;
 mod kubectl;
@@ -15,8 +16,9 @@ mod wait;
 
 pub use audit::{AuditEvent, AuditMark};
 pub use command::{Cmd, Outcome, Running, Signal, binary, cluster_init};
+pub use crd::open_crd;
 pub use files::{Folder, folder, project_path, tool, upstream};
-pub use git::GitRepo;
+pub use git::{FROM_GIT, GitRepo};
 pub use lab::{API_URL, Lab, NODE_IP};
 pub use moto::Moto;
 pub use node::{FinishedJob, IMAGE};

@@ -2,18 +2,6 @@
 
 use super::*;
 
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: signals.wait.example.com}
-spec:
-  group: wait.example.com
-  scope: Cluster
-  names: {kind: Signal, plural: signals}
-  versions:
-    - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-";
-
 #[test]
 #[ignore = "needs a lab"]
 fn waits_for_a_kind_a_condition_a_field_and_a_count() {
@@ -31,7 +19,7 @@ fn waits_for_a_kind_a_condition_a_field_and_a_count() {
     times_out_on("serves no such kind", |timeout| run_for(&lab, &bundle, timeout));
 
     let running = run(&lab, &bundle).spawn();
-    lab.apply(CRD);
+    lab.apply(&open_crd("wait.example.com/v1", "Signal", "signals", "Cluster").to_string());
     let signals = "/apis/wait.example.com/v1/signals";
     let create = |name: &str| {
         let metadata = json!({"name": name, "labels": {"group": "a"}});

@@ -48,15 +48,7 @@ pub fn deployment(name: &str, app: &str) -> Value {
 
 /// Of the kind `Widget`, whose plural could not be guessed.
 pub fn widget_crd(group: &str) -> Value {
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let spec = json!({
-        "group": group,
-        "scope": "Namespaced",
-        "names": {"kind": "Widget", "plural": "widgetry"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-    });
-    let name = format!("widgetry.{group}");
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &name, json!({"spec": spec}))
+    open_crd(&format!("{group}/v1"), "Widget", "widgetry", "Namespaced")
 }
 
 pub fn widget(group: &str, name: &str) -> Value {

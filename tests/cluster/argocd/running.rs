@@ -13,8 +13,6 @@ name: platform
 secrets: {admin: {env: ADMIN}, token: {env: TOKEN}}
 steps:";
 
-const FROM_GIT: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: from-git, namespace: default}}";
-
 fn lab_with_network() -> Lab {
     let lab = Lab::with_node();
     lab.load_images(&["kube-proxy", "coredns", "argocd"]);

@@ -90,14 +90,8 @@ fn a_crd_that_an_operator_creates_later() {
     let scene = Scene::new(TWO_STEPS);
     scene
         .write("a.yaml", "{apiVersion: NS.example.com/v1, kind: Widget, metadata: {name: a, namespace: NS}}");
-    let group = format!("{}.example.com", scene.namespace);
-    let crd = json!({"metadata": {"name": format!("widgets.{group}")}, "spec": {
-        "group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"},
-        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object"}}}],
-    }});
-    finishes_after(&scene, scene.run(&[]), "Widget", || {
-        scene.lab.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(&crd));
-    });
+    let crd = open_crd(&format!("{}.example.com/v1", scene.namespace), "Widget", "widgets", "Namespaced");
+    finishes_after(&scene, scene.run(&[]), "Widget", || scene.lab.define(&crd));
 }
 
 #[test]

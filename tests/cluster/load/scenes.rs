@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::support::{API_URL, Cmd, Folder, Lab, eventually, folder, proxy::Proxy};
+use crate::support::{API_URL, Cmd, Folder, Lab, eventually, folder, open_crd, proxy::Proxy};
 
 /// Sends a `POST` or a merge `PATCH` for each path and body, many at once. The audit log leaves them out.
 pub fn send_all(lab: &Lab, method: &str, requests: impl IntoIterator<Item = (String, Value)>) {
@@ -113,16 +113,9 @@ pub struct ManyKinds {
 
 impl ManyKinds {
     pub fn install(lab: &Lab, count: usize) -> Self {
-        let schema =
-            json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = |n| {
-            let spec = json!({
-                "group": "load.test",
-                "scope": "Namespaced",
-                "names": {"kind": format!("Kind{n}"), "plural": format!("kind{n}s")},
-                "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
-            });
-            let definition = json!({"metadata": {"name": format!("kind{n}s.load.test")}, "spec": spec});
+            let definition =
+                open_crd("load.test/v1", &format!("Kind{n}"), &format!("kind{n}s"), "Namespaced");
             ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions".into(), definition)
         };
         send_all(lab, "POST", (0..count).map(definition));

@@ -26,17 +26,6 @@ fn password(lab: &Lab, namespace: &str, name: &str) -> String {
     String::from_utf8(BASE64_STANDARD.decode(secret["data"]["password"].as_str().unwrap()).unwrap()).unwrap()
 }
 
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: samples.sops.example.com}
-spec:
-  group: sops.example.com
-  scope: Namespaced
-  names: {kind: Sample, plural: samples}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-";
-
 /// Its keys are not sorted, since the MAC follows their order in the file.
 const SAMPLES: &str = r#"# A comment at the top.
 kind: Sample
@@ -82,7 +71,8 @@ fn what_is_applied_is_what_sops_and_kubectl_would_apply() {
     let rule = "creation_rules: [{mac_only_encrypted: true, encrypted_regex: '^(zebra|numbers|list)$'}]";
     let config = folder(&[("rules.yaml", rule)]);
     let bundle = bundle("steps: [{name: a, namespace: sops-ours, apply: [app]}]", &[]);
-    bundle.write("app/crd.yaml", sops.encrypt("crd.yaml", CRD, &[]));
+    let crd = open_crd("sops.example.com/v1", "Sample", "samples", "Namespaced");
+    bundle.write("app/crd.yaml", sops.encrypt("crd.yaml", crd.to_string(), &[]));
     let mut files = Vec::new();
     for (file, text, flags) in [
         ("whole.yaml", SAMPLES, &[][..]),

@@ -82,23 +82,12 @@ fn a_removal_is_asked_about_first() {
     }
 }
 
-/// A custom resource that is not ready, for a reason that tries to pass as a line of ours.
-const FORGER: &str = r#"
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: forgers.shown.example.com}
-spec:
-  group: shown.example.com
-  scope: Cluster
-  names: {kind: Forger, plural: forgers}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-"#;
-
 #[test]
 #[ignore = "needs a lab"]
 fn json_lines_name_their_step_and_cannot_be_forged() {
     let lab = Lab::shared();
-    lab.apply(FORGER);
+    lab.apply(&open_crd("shown.example.com/v1", "Forger", "forgers", "Cluster").to_string());
+    // This object is not ready, for a reason that tries to pass as a line of ours.
     let message = "\x1b[2Jbusy\n{\"level\":\"info\",\"message\":\"forged\"}\r";
     let forger = json!({
         "apiVersion": "shown.example.com/v1", "kind": "Forger", "metadata": {"name": "f"},
