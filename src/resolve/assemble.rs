@@ -10,6 +10,7 @@ use super::{
     namespacing::{KindScopes, give_namespaces, set_namespace},
     placeholders::placement,
     releases,
+    unit::Unit,
 };
 use crate::{
     actions,
@@ -19,7 +20,15 @@ use crate::{
     redact,
 };
 
-pub fn steps(drafts: &mut [Draft], origin: &BundleOrigin, texts: &SourceTexts, problems: &mut Problems) {
+pub fn steps(
+    drafts: &mut [Draft],
+    units: &[Unit],
+    origin: &BundleOrigin,
+    texts: &SourceTexts,
+    problems: &mut Problems,
+) {
+    let uses_sops = units.iter().any(|unit| unit.sops.age_key.is_some() || !unit.sops.secrets.is_empty())
+        || drafts.iter().any(|draft| !draft.encrypted.manifests.is_empty());
     releases::remove_duplicates(drafts, problems);
     let scopes = KindScopes::new(drafts.iter().flat_map(|draft| &draft.objects));
     problems.0.extend(removals::warnings(drafts, origin));
@@ -33,7 +42,9 @@ pub fn steps(drafts: &mut [Draft], origin: &BundleOrigin, texts: &SourceTexts, p
         actions::rebind(&mut draft.objects);
         for object in &draft.objects {
             redact::register_object(&object.value);
-            if let Some(ciphertext::Finding { mistake, is_warning }) = ciphertext::in_object(&object.value) {
+            if let Some(ciphertext::Finding { mistake, is_warning }) =
+                ciphertext::in_object(&object.value, uses_sops)
+            {
                 problems.push(Problem { is_warning, ..texts.problem(object, mistake) });
                 if !is_warning {
                     continue;

@@ -114,7 +114,7 @@ impl Outline {
             assumptions.extend(assumption);
         }
         drafts.iter_mut().for_each(|draft| sops::needs::add(draft, &units[draft.unit], problems));
-        assemble::steps(drafts, origin, &texts, problems);
+        assemble::steps(drafts, units, origin, &texts, problems);
         problems.0.extend(readiness::unused(drafts, origin));
         problems.0.extend(mirrors::warnings(drafts, units));
         let warnings = state.check_problems(leniency)?;

@@ -16,6 +16,12 @@ use crate::{
 const USE_A_SECRET: &str = "only a whole file is decrypted: list an encrypted manifest under `apply`, or \
                             declare a secret as `{sops: FILE, key: NAME}`";
 
+const PATCH_THE_KEY: &str = "a file inside a Secret is not decrypted, as it would be by Flux: declare a secret \
+                             as `{sops: FILE}`, and patch this key with it";
+
+/// With this annotation set to `disabled`, Flux does not decrypt an object either.
+const DECRYPT: &str = "kustomize.toolkit.fluxcd.io/decrypt";
+
 pub struct Finding {
     pub mistake: Mistake,
     /// The ciphertext is inside a larger document, which a program in the cluster may be meant to decrypt.
@@ -28,7 +34,9 @@ impl Finding {
     }
 }
 
-pub fn in_object(object: &Value) -> Option<Finding> {
+/// `uses_sops` says whether the bundle has other files decrypted. Its author then expects the same of a file in
+/// a Secret, as from a `secretGenerator`, since Flux decrypts those.
+pub fn in_object(object: &Value, uses_sops: bool) -> Option<Finding> {
     if sops::is_for_operator(object) {
         return None;
     }
@@ -41,6 +49,9 @@ pub fn in_object(object: &Value) -> Option<Finding> {
         let hint = "what Kustomize or Helm has rendered cannot be decrypted: take the file out of that source, \
                     and list it under `apply` itself";
         return Some(Finding { mistake: Mistake::hinted("/sops", message, hint), is_warning: false });
+    }
+    if object.annotation(DECRYPT).is_some_and(|policy| policy.eq_ignore_ascii_case("disabled")) {
+        return None;
     }
     // Each place with ciphertext, and whether that is its whole value.
     let mut places = Vec::new();
@@ -58,9 +69,14 @@ pub fn in_object(object: &Value) -> Option<Finding> {
     let field = Vec::from_iter(segments(at)).join(".");
     let message =
         format!("`{field}` of {} is encrypted with SOPS, and would be applied as ciphertext", subject());
+    let is_file_in_secret = !is_whole && object.is_secret();
+    let remedy = if is_file_in_secret { PATCH_THE_KEY } else { USE_A_SECRET };
+    let hint = format!(
+        "{remedy}; if a program in the cluster decrypts it, annotate the object with `{DECRYPT}: disabled`"
+    );
     Some(Finding {
-        mistake: Mistake::hinted(at, message, USE_A_SECRET),
-        is_warning: !is_whole || has_metadata,
+        mistake: Mistake::hinted(at, message, hint),
+        is_warning: if is_file_in_secret { !uses_sops } else { !is_whole || has_metadata },
     })
 }
 

@@ -47,7 +47,7 @@ pub fn manifests(drafts: &mut [Draft], keys: &SecretValues, origin: &BundleOrigi
             redact::register_object(&object.value);
             let mut mistakes = errors::check(&object.value);
             mistakes.extend(placement::in_object(&object.value, &draft.stand_ins));
-            mistakes.extend(ciphertext::in_object(&object.value).and_then(ciphertext::Finding::error));
+            mistakes.extend(ciphertext::in_object(&object.value, true).and_then(ciphertext::Finding::error));
             if let Some(first) = defined.insert(identify(object, draft, &scopes), object.place.clone()) {
                 let message = format!("{} is defined twice: here and at {first}", object.id());
                 mistakes.push(Mistake::hinted(

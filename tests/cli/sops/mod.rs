@@ -204,6 +204,50 @@ fn ciphertext_that_nothing_will_decrypt_is_never_applied_silently() {
 }
 
 #[test]
+#[ignore = "needs sops, helm and kustomize"]
+fn an_encrypted_file_in_a_generated_secret_is_not_taken_for_its_content() {
+    let sops = Sops::new();
+    let generator = |options: &str| {
+        format!(
+            "secretGenerator: [{{name: db, files: [values.yaml], options: {{disableNameSuffixHash: true, {options}}}}}]"
+        )
+    };
+    let values = sops.encrypt("a.yaml", format!("db: {{password: {PASSWORD}}}"), &[]);
+    let render = |head: &str, step: &str, options: &str, optional: bool| {
+        let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "a"},
+            "spec": {"valuesFrom": [{"kind": "Secret", "name": "db", "optional": optional}]}});
+        let files = [
+            ("base/kustomization.yaml", &*generator(options)),
+            ("base/values.yaml", &values),
+            ("other.yaml", &sops.encrypt("a.yaml", secret("other", "b"), ONLY_DATA)),
+            ("release.yaml", &release.to_string()),
+            ("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}"),
+            ("chart/templates/a.yaml", &config_map("a", "{values: {{ toJson .Values | quote }} }")),
+        ];
+        let bundle = bundle(&format!("{head}\nsteps: [{{name: a, namespace: a, {step}}}]"), &files);
+        cluster_init(&["render", bundle.path()]).run()
+    };
+    // A bundle that decrypts nothing gets what `kubectl apply -k` would give.
+    render("", "apply: [base]", "", false).success().stderr_has("would be applied as ciphertext");
+    let (both, declared) = ("apply: [base, other.yaml]", "secrets: {db: {sops: base/values.yaml}}");
+    render("", both, "", false).exits(2).stderr_has("patch this key");
+    render(declared, "apply: [base]", "", false).exits(2).stderr_has("patch this key");
+
+    let patched = "apply: [base], patches: [{target: {kind: Secret, name: db}, \
+                   merge: {data: {values.yaml: '${secrets.db | base64}'}}}]";
+    render(declared, patched, "", false).success().never_shows("warning");
+    let kept = "annotations: {kustomize.toolkit.fluxcd.io/decrypt: disabled}";
+    render("", both, kept, false).success().never_shows("warning");
+
+    let from = |values| {
+        format!("apply: [{{helm: {{from: [release.yaml, base], chart: ./chart, values: {values}}}}}]")
+    };
+    render("", &from("{}"), "", false).exits(2).stderr_has("its value `db.password` is encrypted");
+    render("", &from("{db: {password: first}}"), "", false).success().stdout_has("first").never_shows("sops");
+    render("", &from("{}"), "", true).success().stderr_has("which is encrypted").never_shows("ENC[");
+}
+
+#[test]
 fn the_age_key_must_be_a_declared_secret_and_is_not_repeated() {
     for (age_key, expected) in [
         ("AGE-SECRET-KEY-1PASTED", "`ageKey` must name a secret"),

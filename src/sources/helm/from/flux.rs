@@ -16,10 +16,12 @@ use crate::{
         helm::keys::{LONGEST_RELEASE_NAME, Switches},
         sha256,
     },
+    yaml::sops,
 };
 
 const WITHOUT_FROM: &str =
     "make that change with the chart's values, or give the chart without `from` and use `patches`";
+const OPTIONAL: &str = "it is optional, so the chart is installed without them";
 
 /// The fields whose effect a bootstrap cannot have, each with its remedy.
 const REFUSED: [(&str, &str); 3] = [
@@ -219,6 +221,11 @@ impl Reader<'_> {
             let Some(path) = path else {
                 let mut found = values::parse(&format!("the values in {what}"), &variables::hide(&text))?;
                 variables::reveal(&mut found);
+                // A `secretGenerator` gives such a file. Its values can still be replaced beside `from`.
+                if sops::is_encrypted(&found) {
+                    found.as_object_mut().map(|fields| fields.remove(sops::METADATA));
+                    sops::remove_comments(&mut found);
+                }
                 values::merge(&mut values, &found);
                 continue;
             };
@@ -257,8 +264,7 @@ impl Reader<'_> {
         let Some(object) = found.filter(|object| object["sops"].is_null()) else {
             let problem = self.problem(format!("takes values from {what}, which {why}"));
             if reference["optional"] == true {
-                problems
-                    .push(problem.hint("it is optional, so the chart is installed without them").warning());
+                problems.push(problem.hint(OPTIONAL).warning());
                 return Ok(None);
             }
             return Err(problem.hint(match (given(reference, "/targetPath"), reference.kind()) {
@@ -285,6 +291,11 @@ impl Reader<'_> {
             value.map(|value| value.as_str().map_or_else(|| value.to_string(), Into::into))
         };
         match text {
+            Some(text) if reference["optional"] == true && text.contains(sops::CIPHERTEXT) => {
+                let problem = self.problem(format!("takes values from {what}, which is encrypted"));
+                problems.push(problem.hint(OPTIONAL).warning());
+                Ok(None)
+            }
             None if reference["optional"] != true => {
                 Err(self
                     .problem(format!("takes values from the key `{key}` of {what}, which has no such key")))

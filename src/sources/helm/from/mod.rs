@@ -139,8 +139,8 @@ impl FromGit {
                 variables::SUBSTITUTE
             )));
         }
-        if all["values"].to_string().contains("ENC[AES256_GCM,") {
-            return Err(Problem::new("one of its values is encrypted with SOPS")
+        if let Some(path) = values::first_encrypted(&all["values"]) {
+            return Err(Problem::new(format!("its value `{path}` is encrypted with SOPS"))
                 .hint("give it a value to start with, in `values` beside `from`"));
         }
         let mut namespaces = [&settings.namespace].into_iter().chain(&settings.storage_namespace);

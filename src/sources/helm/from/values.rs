@@ -2,7 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use crate::{error::Problem, yaml::Text};
+use crate::{
+    error::Problem,
+    yaml::{Text, sops},
+};
 
 /// Helm refuses a larger index, which would allocate a list of that length.
 const LARGEST_INDEX: usize = 65_536;
@@ -29,6 +32,14 @@ pub fn parse(name: &str, text: &str) -> Result<Value, Problem> {
         values @ Value::Object(_) => Ok(values),
         _ => Err(Problem::new(format!("{name} is not a mapping of values"))),
     }
+}
+
+/// Returns the keys down to a value that holds SOPS's ciphertext. A list counts as one value.
+pub fn first_encrypted(values: &Value) -> Option<String> {
+    values.as_object()?.iter().find_map(|(key, value)| match value {
+        Value::Object(_) => first_encrypted(value).map(|path| format!("{key}.{path}")),
+        _ => value.to_string().contains(sops::CIPHERTEXT).then(|| key.clone()),
+    })
 }
 
 enum Segment {
