@@ -15,6 +15,7 @@ mod registry;
 mod report;
 mod resolve;
 mod retry;
+mod roots;
 mod run;
 mod secrets;
 mod sources;

@@ -8,7 +8,7 @@ permissions:
   contents: read
 
 jobs:
-  build:
+  linux:
     strategy:
       matrix:
         include:
@@ -33,11 +33,35 @@ jobs:
           zip -X "dist/cluster-init-lambda-$ARCH.zip" bootstrap
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
+          name: linux-${{ matrix.arch }}
+          path: dist
+
+  macos:
+    strategy:
+      matrix:
+        include:
+          - {arch: amd64, runner: macos-15-intel}
+          - {arch: arm64, runner: macos-15}
+    runs-on: ${{ matrix.runner }}
+    timeout-minutes: 60
+    env:
+      ARCH: ${{ matrix.arch }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Build the binary
+        run: |
+          binary=$(scripts/build "$ARCH")
+          test "$("$binary" --version)" = "cluster-init ${GITHUB_REF_NAME#v}"
+          mkdir dist
+          cp "$binary" "dist/cluster-init-darwin-$ARCH"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: darwin-${{ matrix.arch }}
           path: dist
 
   publish:
-    needs: build
+    needs: [linux, macos]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:
@@ -83,7 +107,7 @@ jobs:
       - name: Sign and publish the files and their checksums
         run: |
           sha256sum cluster-init-* >SHA256SUMS
-          for file in cluster-init-linux-* cluster-init-lambda-* SHA256SUMS; do
+          for file in cluster-init-linux-* cluster-init-darwin-* cluster-init-lambda-* SHA256SUMS; do
             cosign sign-blob --yes --bundle "$file.sigstore.json" "$file"
           done
           gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes \

@@ -7,7 +7,7 @@ use super::{Error, new, output};
 
 const EXAMPLES: &str = "\
 Examples:
-  source <(cluster-init completions bash)
+  eval \"$(cluster-init completions bash)\"
   cluster-init completions zsh > \"${fpath[1]}/_cluster-init\"
   cluster-init completions fish > ~/.config/fish/completions/cluster-init.fish";
 

@@ -1,6 +1,6 @@
 //! Finds who runs us. In a cluster that is a Pod and its Job, and the pod spec from `job` sets these variables.
 
-use std::{env, fs};
+use std::env;
 
 use crate::{object::ObjectId, redact, report::shorten};
 
@@ -18,9 +18,9 @@ pub fn own_job() -> Option<ObjectId> {
 pub fn caller() -> Option<String> {
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let person = || {
-        let host = fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(|| variable("HOSTNAME"));
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let user = variable("USER").or_else(|| variable("LOGNAME"));
-        user.into_iter().chain(host).reduce(|user, host| format!("{user}@{host}"))
+        user.into_iter().chain([host]).reduce(|user, host| format!("{user}@{host}"))
     };
     let caller = own_job().or_else(own_pod).map(|id| id.to_string()).or_else(person)?;
     Some(shorten(redact::line(caller.trim()), LONGEST_CALLER))

@@ -12,6 +12,7 @@ mod images;
 mod job;
 mod lambda;
 mod new;
+mod open_files;
 mod output;
 mod pack;
 mod plan;
@@ -95,6 +96,7 @@ impl Command {
 }
 
 pub fn main() -> ExitCode {
+    open_files::raise_limit();
     // The result is ignored, because this call fails only if a crypto provider is already installed.
     #[expect(
         deprecated,

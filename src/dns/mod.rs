@@ -5,7 +5,9 @@
 //! `/etc/resolv.conf` and ask the DNS servers ourselves, as kubectl does. Give each new client a [`Resolver`].
 
 mod clients;
+#[cfg(target_os = "linux")]
 mod hosts;
+#[cfg(target_os = "linux")]
 mod query;
 
 use std::net::IpAddr;
@@ -25,15 +27,17 @@ pub struct LookupError {
 pub async fn lookup(host: &str) -> Result<Vec<IpAddr>, LookupError> {
     let found = match host.parse() {
         Ok(address) => Ok(vec![address]),
-        Err(_) if cfg!(target_os = "linux") => without_libc(host).await,
-        Err(_) => with_libc(host).await,
+        Err(_) => by_name(host).await,
     };
     let mut addresses = found.map_err(|why| LookupError { host: host.into(), why })?;
     addresses.sort_by_key(IpAddr::is_ipv6);
     Ok(addresses)
 }
 
-async fn without_libc(host: &str) -> Result<Vec<IpAddr>, String> {
+#[cfg(target_os = "linux")]
+async fn by_name(host: &str) -> Result<Vec<IpAddr>, String> {
+    // A file that cannot be read counts as empty, as it does for glibc.
+    let read = |path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
     match hosts::find(&read("/etc/hosts"), host) {
         Some(addresses) => Ok(addresses),
         None => query::ask_servers(&read("/etc/resolv.conf"), host).await,
@@ -41,12 +45,8 @@ async fn without_libc(host: &str) -> Result<Vec<IpAddr>, String> {
 }
 
 /// Other systems have no static build, and only their own resolver knows about a VPN's domains.
-async fn with_libc(host: &str) -> Result<Vec<IpAddr>, String> {
+#[cfg(not(target_os = "linux"))]
+async fn by_name(host: &str) -> Result<Vec<IpAddr>, String> {
     let sockets = tokio::net::lookup_host((host, 0)).await.map_err(|error| error.to_string())?;
     Ok(sockets.map(|socket| socket.ip()).collect())
-}
-
-/// A file that cannot be read counts as empty, as it does for glibc.
-fn read(path: &str) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
 }

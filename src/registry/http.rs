@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::{
-    Certificate, Client, Method, Response, StatusCode,
+    Client, Method, Response, StatusCode,
     header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, LOCATION, RETRY_AFTER},
     redirect::Policy,
 };
@@ -12,7 +12,7 @@ use serde_json::Value;
 use url::{Origin, Url};
 
 use super::{Settings, error::Error};
-use crate::{dns::Resolver, object::Fields, redact, retry::ErrorClass};
+use crate::{dns::Resolver, object::Fields, redact, retry::ErrorClass, roots};
 
 const CONNECTING: Duration = Duration::from_secs(10);
 /// A pull-through cache may be silent while it fetches the content for itself.
@@ -54,8 +54,7 @@ pub struct Http {
 impl Http {
     /// Proxies come from the environment.
     pub fn new(settings: &Settings, is_uploading: bool) -> Result<Self, Error> {
-        let authorities =
-            || settings.authorities.iter().flat_map(|it| &it.0).flat_map(|der| Certificate::from_der(der));
+        let authorities: Vec<_> = settings.authorities.iter().flat_map(|it| it.0.clone()).collect();
         let builder = || {
             Client::builder()
                 .dns_resolver(Resolver)
@@ -66,9 +65,7 @@ impl Http {
                 .read_timeout(if is_uploading { LONGEST_TRANSFER } else { LONGEST_SILENCE })
                 .timeout(LONGEST_TRANSFER)
         };
-        // The first fails on a system that has no CA roots.
-        let client = (builder().tls_certs_merge(authorities()).build())
-            .or_else(|_| builder().tls_certs_only(authorities()).build())
+        let client = roots::build_client(builder, &authorities)
             .map_err(|error| Error::permanent(format!("cannot set up TLS: {}", root_cause(&error))))?;
         Ok(Self { client, plain_http: settings.plain_http })
     }

@@ -20,6 +20,7 @@ use crate::{
     dns::Resolver,
     error::{Problem, Problems},
     retry::ErrorClass,
+    roots,
     yaml::{Text, limits},
 };
 
@@ -135,8 +136,7 @@ fn client() -> Result<Client, Problem> {
             .read_timeout(LONGEST_SILENCE)
             .timeout(LONGEST_DOWNLOAD)
     };
-    // A system with no CA roots can still use http://. The missing roots are reported only for https://.
-    let client = builder().build().or_else(|_| builder().tls_certs_only([]).build());
+    let client = roots::build_client(builder, &[]);
     client.map_err(|error| Problem::new(format!("cannot set up downloads: {}", root_cause(&error))))
 }
 

@@ -41,7 +41,7 @@ fn completions_cover_every_command() {
 #[test]
 fn bash_completes_commands_flags_and_values() {
     const COMPLETE: &str = r#"
-        source /dev/stdin
+        eval "$(cat)"
         COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
         function=$(complete -p cluster-init) && function=${function#*-F }
         "${function%% *}" "$1" "${COMP_WORDS[COMP_CWORD]}" "${COMP_WORDS[COMP_CWORD - 1]}"

@@ -4,16 +4,16 @@ use std::{fs, io::Read};
 
 use crate::support::*;
 
-const X86_64: u16 = 62;
-const AARCH64: u16 = 183;
+pub const X86_64: u16 = 62;
+pub const AARCH64: u16 = 183;
 const RISC_V: u16 = 243;
-const PT_LOAD: u32 = 1;
+pub const PT_LOAD: u32 = 1;
 const PT_DYNAMIC: u32 = 2;
-const PT_INTERP: u32 = 3;
+pub const PT_INTERP: u32 = 3;
 const NAMESPACE: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}";
 
 /// A 64-bit ELF file with one segment, laid out as the System V ABI describes.
-fn elf(machine: u16, segment_type: u32, content: &[u8]) -> Vec<u8> {
+pub fn elf(machine: u16, segment_type: u32, content: &[u8]) -> Vec<u8> {
     let mut file = vec![0; 64 + 56];
     let mut put = |at: usize, bytes: &[u8]| file[at..at + bytes.len()].copy_from_slice(bytes);
     put(0, b"\x7fELF\x02\x01\x01");
@@ -99,4 +99,13 @@ fn a_binary_that_would_not_start_on_lambda_is_refused() {
     pack().args(["--lambda", "--binary", out.path()]).run().exits(2).stderr_has("not a regular file");
     pack().args(["--binary", &out.write("binary", &good)]).run().exits(2).stderr_has("--lambda");
     assert!(!fs::exists(&zip).unwrap());
+}
+
+#[test]
+#[cfg(target_os = "macos")]
+fn on_a_mac_the_default_binary_is_refused() {
+    let (bundle, out) = (folder(&[("a.yaml", NAMESPACE)]), folder(&[]));
+    let refused =
+        cluster_init(&["pack", bundle.path(), &out.join("function.zip"), "--lambda"]).run().exits(2);
+    refused.stderr_has("is a macOS program").stderr_has("--binary");
 }

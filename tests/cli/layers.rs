@@ -15,7 +15,7 @@ const ROWS: &[&[&str]] = &[
     &["cluster", "secrets", "sources"],
     &["registry"],
     &["aws", "bundle"],
-    &["dns"],
+    &["dns", "roots"],
     &["object", "yaml", "retry", "redact", "error"],
 ];
 
@@ -111,7 +111,7 @@ fn each_outside_system_has_one_caller() {
             &["std::fs", "tokio::fs", "std::net::Tcp"],
             &["cli", "resolve", "cluster", "aws", "secrets", "sources", "registry", "dns"],
         ),
-        (&["env::var"], &["cli", "cluster", "aws", "secrets", "registry"]),
+        (&["env::var"], &["cli", "cluster", "aws", "secrets", "registry", "roots"]),
     ] {
         for module in ROWS.concat().iter().filter(|module| !callers.contains(module)) {
             for (file, text) in sources_of(module) {

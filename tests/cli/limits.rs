@@ -1,6 +1,10 @@
 //! Input past a limit is refused in little memory, and input below the limits is taken.
 
-use std::{fs, io::Write, os::unix::fs::symlink};
+use std::{
+    fs,
+    io::Write,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use flate2::{Compression, write::GzEncoder};
 
@@ -14,7 +18,9 @@ const MIB: usize = 1 << 20;
 /// Runs `check` with 256 MB for its data, so that a refusal which needs more is a crash.
 #[track_caller]
 fn refused(bundle: &str, expected: &str) {
-    let limited = ["-c", r#"ulimit -d 250000 && exec "$@""#, "sh", &binary(), "check", bundle];
+    // macOS has no such limit.
+    let script = if cfg!(target_os = "linux") { r#"ulimit -d 250000 && exec "$@""# } else { r#"exec "$@""# };
+    let limited = ["-c", script, "sh", &binary(), "check", bundle];
     Cmd::new("sh").args(limited).run().exits(2).stderr_has(expected);
 }
 
@@ -157,4 +163,17 @@ fn more_steps_than_the_report_can_hold_are_refused() {
     };
     check(2000).success();
     check(2001).exits(2).stderr_has("the report can hold 2000");
+}
+
+#[test]
+fn a_low_limit_on_open_files_is_raised_as_far_as_allowed() {
+    // This stand-in for Kustomize inherits the limit, and tells it.
+    let programs = folder(&[("kustomize", "#!/bin/sh\necho \"files: $(ulimit -n)!\" >&2; exit 1\n")]);
+    fs::set_permissions(programs.join("kustomize"), fs::Permissions::from_mode(0o755)).unwrap();
+    let bundle = folder(&[("kustomization.yaml", "resources: []")]);
+    for (limit, expected) in [("-Sn 256", "files: 1024!"), ("-n 300 && ulimit -Sn 256", "files: 300!")] {
+        let script = format!(r#"ulimit {limit} && exec "$@""#);
+        let check = Cmd::new("/bin/sh").args(["-c", &script, "sh", &binary(), "check", bundle.path()]);
+        check.env("PATH", programs.path()).run().exits(2).stderr_has(expected);
+    }
 }

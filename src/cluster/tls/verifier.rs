@@ -14,7 +14,7 @@ use rustls::{
 };
 
 use super::explain::webpki_error;
-use crate::cluster::kubeconfig::Pem;
+use crate::{cluster::kubeconfig::Pem, roots};
 
 type Certificates = Vec<CertificateDer<'static>>;
 
@@ -61,15 +61,22 @@ impl Verifier {
     pub fn new(trust: &Trust, provider: &Arc<CryptoProvider>) -> Result<Self, String> {
         let check = match trust.clone() {
             Trust::Authorities { certificates, file } => Check::Authorities(certificates, file),
-            Trust::System => match rustls_platform_verifier::Verifier::new(provider.clone()) {
-                Ok(system) => Check::System(system.into()),
-                Err(error) => {
-                    return Err(format!("{error}; name the CA in the kubeconfig, or in SSL_CERT_FILE"));
-                }
-            },
+            Trust::System => system_check(provider)
+                .map_err(|why| format!("{why}; name the CA in the kubeconfig, or in SSL_CERT_FILE"))?,
             Trust::Anyone => Check::Nothing,
         };
         Ok(Self { check, algorithms: provider.signature_verification_algorithms })
+    }
+}
+
+fn system_check(provider: &Arc<CryptoProvider>) -> Result<Check, String> {
+    match roots::from_env() {
+        Some(roots) if roots.is_empty() => Err("there is no CA in SSL_CERT_FILE or SSL_CERT_DIR".into()),
+        Some(roots) => Ok(Check::Authorities(roots, None)),
+        None => match rustls_platform_verifier::Verifier::new(provider.clone()) {
+            Ok(system) => Ok(Check::System(system.into())),
+            Err(error) => Err(error.to_string()),
+        },
     }
 }
 

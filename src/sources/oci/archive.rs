@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{self, Read},
+    io::{self, Read, Write},
     path::{Path, PathBuf},
 };
 
@@ -94,21 +94,29 @@ async fn build(name: &str, entries: &Entries, start: &str) -> Result<Vec<(String
     let unwritable = |error: io::Error| {
         Problem::new(format!("cannot unpack {name} for Kustomize: {}", walk::describe(&error)))
     };
-    let root = tempfile::tempdir().map_err(unwritable)?;
-    for (path, bytes) in entries {
-        let path = root.path().join(path);
-        path.parent()
-            .map_or(Ok(()), fs::create_dir_all)
-            .and_then(|()| fs::write(&path, bytes))
-            .map_err(unwritable)?;
+    let temporary = tempfile::tempdir().map_err(unwritable)?;
+    // Kustomize's messages name the real path, and on macOS the temporary directory is behind a symlink.
+    let root = temporary.path().canonicalize().map_err(unwritable)?;
+    for (inside, bytes) in entries {
+        let path = root.join(inside);
+        path.parent().map_or(Ok(()), fs::create_dir_all).map_err(unwritable)?;
+        let mut file = fs::File::create_new(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::AlreadyExists if path.is_file() => Problem::new(format!(
+                "{name} has two files that this file system cannot tell apart: {}, and one in another case",
+                inside.display()
+            ))
+            .hint("rename one, or `pack` the bundle on Linux"),
+            _ => unwritable(error),
+        })?;
+        file.write_all(bytes).map_err(unwritable)?;
     }
-    let directory = File { path: root.path().join(start), name: format!("{name}/{start}") };
+    let directory = File { path: root.join(start), name: format!("{name}/{start}") };
     if let Some(base) = kustomize::first_remote_base(&directory)? {
         return Err(Problem::new(format!("{name} downloads `{base}`, which its digest does not pin"))
             .hint("put that in the artifact, or give it a source of its own"));
     }
     let built = kustomize::build(&directory, &[]).await.map_err(|problem| Problem {
-        message: problem.message.replace(&*root.path().to_string_lossy(), name),
+        message: problem.message.replace(&*root.to_string_lossy(), name),
         ..problem
     })?;
     Ok(built.texts)
