@@ -20,7 +20,7 @@ pub struct Context {
     pub step: String,
     pub namespace: Option<String>,
     pub wait_mode: WaitMode,
-    /// The steps that need this one start once it is applied, and so run while it waits.
+    /// The steps that need this one start once it is applied, or did so in a run in which it was never ready.
     pub is_background: bool,
     /// Decides when an object is ready.
     pub readiness: Rules,

@@ -148,7 +148,7 @@ pub async fn edit_all_once(
 
 /// Later steps did not wait for a background step, so Git may have adopted an object that has never been ready.
 fn awaits_adopted(context: &Context) -> bool {
-    context.is_background && context.resumed && context.history.waits_again
+    context.is_background && (!context.resumed || context.history.waits_again)
 }
 
 /// Edits the object. If it does not exist, applies `change` to `empty` and creates the result.

@@ -40,7 +40,7 @@ impl BundleState {
     /// Returns all problems found so far, sorted by file and line. The result is `Ok` if all are warnings.
     pub fn check_problems(&self, leniency: Leniency) -> Result<Problems, Problems> {
         let mut problems = self.problems.0.clone();
-        problems.extend(self.missing_vars().map(|it| Problem { is_warning: leniency.missing_vars, ..it }));
+        problems.extend(self.missing_vars(leniency.missing_vars));
         problems.extend(super::lint::flux_instance::syncs_before_hand_over(self.active()));
         for problem in &mut problems {
             for draft in &self.drafts {
@@ -56,7 +56,7 @@ impl BundleState {
 
     /// Reports the vars that are needed but have no value. A var is needed only if a step that may run uses
     /// it, directly or in the source of a secret.
-    fn missing_vars(&self) -> impl Iterator<Item = Problem> {
+    fn missing_vars(&self, can_come_later: bool) -> impl Iterator<Item = Problem> {
         let mut needed_by = BTreeMap::new();
         for draft in self.active() {
             let unit = &self.units[draft.unit];
@@ -71,14 +71,18 @@ impl BundleState {
                 needed_by.entry(var).or_insert(&draft.head.name);
             }
         }
-        needed_by.into_iter().map(|(declaration, step)| {
+        needed_by.into_iter().map(move |(declaration, step)| {
             let (parent, var) = declaration.rsplit_once('/').unwrap_or_default();
             let message = format!("the var `{var}` has no value, and step {step} needs it");
             let hint = match parent {
-                "/vars" => format!("give it with `--var {var}=VALUE` or in a --var-file"),
+                "/vars" => {
+                    let when = if can_come_later { ", now or when the pack runs" } else { "" };
+                    format!("give it with `--var {var}=VALUE` or in a --var-file{when}")
+                }
                 _ => "give it under `vars`, in the step that includes this bundle".into(),
             };
-            self.origin.problem(Mistake::hinted(&declaration, message, hint))
+            let problem = self.origin.problem(Mistake::hinted(&declaration, message, hint));
+            Problem { is_warning: can_come_later, ..problem }
         })
     }
 }

@@ -27,9 +27,15 @@ fn bundles_in(page: &str) -> impl Iterator<Item = &str> {
 fn every_bundle_in_the_docs_has_no_mistakes() {
     // A page shows `cluster-init.yaml`, and not the files beside it.
     let is_expected = |problem: &String| {
-        ["has no value, and step", "offline, so", "no such file or directory", "there is no values file"]
-            .iter()
-            .any(|text| problem.contains(text))
+        [
+            "has no value, and step",
+            "offline, so",
+            "no such file or directory",
+            "there is no values file",
+            "there is no encrypted file",
+        ]
+        .iter()
+        .any(|text| problem.contains(text))
     };
     let (mut count, mut wrong) = (0, Vec::new());
     for page in pages() {

@@ -20,7 +20,7 @@ use crate::{
     },
     secrets::{EncryptedFile, SecretSource, Store},
     sources::{self, Files, sha256},
-    yaml::pointer,
+    yaml::{pointer, sops},
 };
 
 /// The SOPS settings of one bundle.
@@ -142,6 +142,13 @@ impl DeclaredSops {
                         );
                         (bundle.locate)(Mistake::hinted(at, format!("`{path}` has no key `{key}`"), hint))
                     });
+                    if let Some(what) = readable_part(file, &path, declared["key"].as_str()) {
+                        let at = pointer("/secrets", name);
+                        let message =
+                            format!("{what} is not encrypted, so whoever has the bundle can read it");
+                        let hint = "encrypt the file again, with a rule in `.sops.yaml` that covers it";
+                        problems.push((bundle.locate)(Mistake::hinted(at, message, hint)).warning());
+                    }
                     declared["sha256"] = sha256(file.text.as_bytes()).into();
                     secrets
                         .sources
@@ -166,6 +173,20 @@ impl DeclaredSops {
 
 fn is_sops(source: &SecretSource) -> bool {
     matches!(source.store(), Some(Store::Sops(_)))
+}
+
+/// Names the secret's value if SOPS has left all of it in plain text. The rule that Flux recommends does that
+/// to everything outside `data` and `stringData`.
+fn readable_part(file: &EncryptedFile, path: &str, key: Option<&str>) -> Option<String> {
+    let fields = file.documents.first()?.as_object()?;
+    // SOPS never encrypts a null or an empty string.
+    let values: Vec<_> = (fields.iter())
+        .filter(|(name, _)| *name != sops::METADATA && key.is_none_or(|key| key == *name))
+        .filter(|(_, value)| !value.is_null() && *value != "")
+        .map(|(_, value)| value.to_string())
+        .collect();
+    let is_readable = !values.is_empty() && !values.iter().any(|value| value.contains(sops::CIPHERTEXT));
+    is_readable.then(|| key.map_or(format!("`{path}`"), |key| format!("`{key}` in `{path}`")))
 }
 
 fn read(path: &str, files: &Files) -> Result<Option<Arc<EncryptedFile>>, Problem> {

@@ -248,6 +248,24 @@ fn an_encrypted_file_in_a_generated_secret_is_not_taken_for_its_content() {
 }
 
 #[test]
+#[ignore = "needs sops"]
+fn a_secret_that_sops_left_readable_gets_a_warning() {
+    let sops = Sops::new();
+    let check = |key: &str, text: &str| {
+        let definition = format!(
+            "secrets: {{a: {{sops: a.yaml{key}}}}}\nsteps: [{{name: a, argocd: {{adminPassword: '${{secrets.a}}'}}}}]"
+        );
+        let bundle = bundle(&definition, &[("a.yaml", &sops.encrypt("a.yaml", text, ONLY_DATA))]);
+        cluster_init(&["check", bundle.path()]).run().success().never_shows(PASSWORD)
+    };
+    let (plain, both) = (format!("token: {PASSWORD}"), format!("{{token: {PASSWORD}, data: {PASSWORD}}}"));
+    check(", key: token", &both).stderr_has("`token` in `a.yaml` is not encrypted");
+    check("", &plain).stderr_has("`a.yaml` is not encrypted");
+    check(", key: data", &both).never_shows("not encrypted");
+    check("", &both).never_shows("not encrypted");
+}
+
+#[test]
 fn the_age_key_must_be_a_declared_secret_and_is_not_repeated() {
     for (age_key, expected) in [
         ("AGE-SECRET-KEY-1PASTED", "`ageKey` must name a secret"),
