@@ -1,5 +1,8 @@
 //! Limits the requests in flight, for all steps together. The limit shrinks when the API server answers 429,
 //! and grows back while it does not.
+//!
+//! Only the refused request waits out `Retry-After`, unless the limit is already at its lowest. Bulk work has
+//! two lower limits besides this one: `transport` has that of all steps, and `engine::bulk` that of each.
 
 use std::{cell::Cell, time::Duration};
 

@@ -37,6 +37,8 @@ pub enum Group<'a> {
     FixedServices,
     /// Objects that pods may need, such as ConfigMaps. A pod that starts without them goes into back-off.
     Settings(Option<&'a str>),
+    /// If one of these fails, the [`GATEKEEPERS`] are not applied. A webhook with no pods behind it would
+    /// block the cluster.
     BuiltIns,
     CustomResources,
 }

@@ -1,4 +1,7 @@
 //! Handles the differences between the YAML that kubectl accepts and the YAML 1.2 of our parser.
+//!
+//! Two differences remain. We accept a few things that only YAML 1.2 allows, such as `--- {a: 1}`. U+0085,
+//! U+2028 and U+2029 are line breaks to kubectl, and ordinary characters to us.
 
 use std::borrow::Cow;
 

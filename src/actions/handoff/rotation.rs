@@ -1,7 +1,11 @@
 //! Verifies changed credentials. An existing root may look healthy only because of the old credentials.
 //!
 //! The write that changes a Secret also marks it with an annotation. The mark is removed after the controller
-//! has fetched with the new values. So if a run is killed, the next run finishes the check.
+//! has fetched with the new values. So if a run is killed, the next run finishes the check. So does
+//! the run that follows one with `--no-wait`. A failed check does not put the old values back.
+//!
+//! The check can pass with wrong credentials if the root is pinned to a commit, because the controller may
+//! have that commit already and not ask the server.
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};

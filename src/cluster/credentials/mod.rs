@@ -1,4 +1,7 @@
 //! Chooses among a user's credentials as client-go does, and loads them.
+//!
+//! A client certificate is sent beside any token. As in client-go, a user that has one does not run its
+//! `exec` plugin.
 
 mod login;
 mod plugin;

@@ -1,6 +1,7 @@
 //! The readiness rules for the kinds of well-known projects. Each follows the project's own API types.
 //!
-//! To add a kind, add a rule to one of the lists, a row to `tests.rs` and a row to `docs/readiness.md`.
+//! To add a kind, add a rule to one of the lists and a row to `tests.rs`. If its project is new, also name
+//! that in `docs/readiness.md`.
 
 mod clusters;
 mod networking;
