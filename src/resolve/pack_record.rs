@@ -22,7 +22,8 @@ pub struct PackRecord {
     /// The `--mirror` flags that were given when the pack was made.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub mirrors: BTreeMap<String, String>,
-    /// What the charts were told about the cluster.
+    /// What the charts were told about the cluster. It is empty in a pack from an earlier version, which
+    /// therefore gets no warning if the cluster differs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub assumptions: Vec<Assumption>,
 }

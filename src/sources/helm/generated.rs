@@ -41,6 +41,7 @@ pub fn find(first: &[Value], second: &[Value], seconds: &RangeInclusive<i64>) ->
 fn in_field(field: &Field, seconds: &RangeInclusive<i64>) -> Vec<(String, Lifetime)> {
     let text = &*field.text;
     // Both renderings usually show the same second, so a comparison does not find a time.
+    // A time is therefore recognised only as a whole field, in RFC 3339 or Unix seconds.
     let time = text.parse().ok().or_else(|| text.parse().ok().map(Timestamp::as_second));
     if time.is_some_and(|time| seconds.contains(&time)) {
         return vec![(text.into(), Lifetime::Revision)];

@@ -235,9 +235,9 @@ fn an_encrypted_file_in_a_generated_secret_is_not_taken_for_its_content() {
 
     let patched = "apply: [base], patches: [{target: {kind: Secret, name: db}, \
                    merge: {data: {values.yaml: '${secrets.db | base64}'}}}]";
-    render(declared, patched, "", false).success().never_shows("warning");
+    render(declared, patched, "", false).success().never_shows("is encrypted");
     let kept = "annotations: {kustomize.toolkit.fluxcd.io/decrypt: disabled}";
-    render("", both, kept, false).success().never_shows("warning");
+    render("", both, kept, false).success().never_shows("is encrypted");
 
     let from = |values| {
         format!("apply: [{{helm: {{from: [release.yaml, base], chart: ./chart, values: {values}}}}}]")

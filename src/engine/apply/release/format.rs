@@ -134,6 +134,9 @@ pub fn digest(release: &Arc<Release>, objects: &[Object]) -> String {
 }
 
 /// Returns what Helm stores of a revision. `previous` is the payload of the revision before it.
+///
+/// Unlike Helm's own record, it has no templates, notes or defaults of subcharts. Its manifest holds the
+/// objects after the step's `patches`.
 pub fn payload(
     release: &Release,
     chart: &Chart,
