@@ -29,7 +29,7 @@ use super::{
     tls::{self, Advice, Trust},
     watch_limit::WatchLimit,
 };
-use crate::dns::Resolver;
+use crate::{dns::Resolver, error::root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// The most requests in flight for the bulk work of all steps. It is below the overall [`Limit`], so that a
@@ -173,7 +173,7 @@ impl Transport {
 
     /// Classifies a network or TLS error.
     pub fn broken(&self, error: &(dyn Error + 'static)) -> ApiError {
-        let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+        let root = root_cause(error);
         let permanent = |what: &str, why: &str| {
             ApiError::new(Cause::Untrusted, format!("{what} {}: {why}", self.route()))
         };

@@ -4,5 +4,12 @@
 mod failure;
 mod problem;
 
+use std::error::Error;
+
 pub use failure::{Failure, FailureKind};
 pub use problem::{Place, Problem, Problems};
+
+/// Returns the innermost cause of a library's error. The outer ones only say that a request failed.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    error.source().map_or(error, root_cause)
+}

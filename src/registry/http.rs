@@ -12,7 +12,7 @@ use serde_json::Value;
 use url::{Origin, Url};
 
 use super::{Settings, error::Error};
-use crate::{dns::Resolver, object::Fields, redact, retry::ErrorClass, roots};
+use crate::{dns::Resolver, error::root_cause, object::Fields, redact, retry::ErrorClass, roots};
 
 const CONNECTING: Duration = Duration::from_secs(10);
 /// A pull-through cache may be silent while it fetches the content for itself.
@@ -179,7 +179,7 @@ fn server_of(url: &Url) -> String {
 
 fn unreachable(url: &Url, error: reqwest::Error) -> Error {
     let is_ours = error.is_builder();
-    let cause = root_cause(&error.without_url());
+    let cause = root_cause(&error.without_url()).to_string();
     let error = Error::permanent(format!("cannot reach {}: {cause}", server_of(url)));
     if cause.contains("CaUsedAsEndEntity") {
         error.hint("the server's own certificate must not be a CA's; make one with basicConstraints=CA:FALSE")
@@ -192,8 +192,4 @@ fn unreachable(url: &Url, error: reqwest::Error) -> Error {
     } else {
         Error { class: ErrorClass::Transient, is_unanswered: true, ..error }
     }
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -23,7 +23,7 @@ use crate::{
     yaml::Text,
 };
 
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The fields of a kustomization or of a built-in plugin that name files. Kustomize downloads any that is a URL.
 const PATH_FIELDS: [&str; 23] = [

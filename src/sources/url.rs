@@ -1,6 +1,6 @@
 //! Downloads `url` sources with retries, verifies their SHA-256, and caches them under that checksum.
 
-use std::{error::Error, fmt, path::Path, time::Duration};
+use std::{fmt, path::Path, time::Duration};
 
 use reqwest::{Client, Response, StatusCode, header::RETRY_AFTER};
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use super::{
 use crate::{
     bundle::Mistake,
     dns::Resolver,
-    error::{Problem, Problems},
+    error::{Problem, Problems, root_cause},
     retry::ErrorClass,
     roots,
     yaml::{Text, limits},
@@ -144,7 +144,7 @@ async fn get(client: &Client, url: &Url, name: &str) -> Result<Vec<u8>, FetchErr
     let problem = |cause: &str| Problem::new(format!("cannot download {name}: {cause}"));
     let failed = |error: reqwest::Error| {
         let may_clear = !error.is_redirect() && !error.is_builder();
-        match root_cause(&error.without_url()) {
+        match root_cause(&error.without_url()).to_string() {
             cause if cause.contains("certificate") => {
                 problem(&cause).hint("to trust a private CA, name its certificate in SSL_CERT_FILE")
             }
@@ -177,10 +177,6 @@ fn class(response: &Response) -> ErrorClass {
         response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
     seconds
         .map_or(ErrorClass::Transient, |seconds| ErrorClass::RetryAfter(Duration::from_secs(seconds.into())))
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 #[cfg(test)]

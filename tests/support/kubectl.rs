@@ -5,6 +5,11 @@ use serde_json::Value;
 use super::{API_URL, Cmd, Lab, Outcome};
 
 impl Lab {
+    /// One of Calico's CRDs uses a CEL function of Kubernetes 1.31, so on 1.30 the right result is a refusal.
+    pub fn is_too_old_for_calico(&self) -> bool {
+        self.api("GET", "/version", None)["minor"] == "30"
+    }
+
     /// Runs kubectl, which must succeed, and returns what it printed.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> String {

@@ -128,6 +128,13 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            // The cluster ends with the test, so this is the last chance to see why a pod was stuck.
+            for what in ["pods --output=wide", "events --field-selector=type=Warning"] {
+                let get = self.command("kubectl").args(["get", "--all-namespaces", "--request-timeout=10s"]);
+                print!("{}", get.args(what.split(' ')).run().stdout);
+            }
+        }
         join_network(&self.home_network);
         if *self.reusable.get_mut() && !std::thread::panicking() {
             IDLE_CONTROL_PLANES.lock().unwrap().extend(self.cluster.take());

@@ -18,8 +18,6 @@ use crate::{
     yaml::{Text, limits},
 };
 
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-
 /// Paths sort by their parts, which is the order in which a directory is read.
 type Entries = BTreeMap<PathBuf, Vec<u8>>;
 
@@ -32,7 +30,7 @@ pub fn relative(path: &str) -> Option<String> {
 /// `name` says which artifact it is. `start` is the file or directory to take.
 pub async fn texts(name: &str, archive: &[u8], start: &str) -> Result<Vec<(String, Text)>, Problem> {
     let entries = entries(archive).map_err(|why| Problem::new(format!("cannot read {name}: {why}")))?;
-    if KUSTOMIZATIONS.iter().any(|file| entries.contains_key(&Path::new(start).join(file))) {
+    if kustomize::FILE_NAMES.iter().any(|file| entries.contains_key(&Path::new(start).join(file))) {
         return build(name, &entries, start).await;
     }
     let mut texts = Vec::new();
@@ -42,7 +40,7 @@ pub async fn texts(name: &str, archive: &[u8], start: &str) -> Result<Vec<(Strin
             continue;
         }
         let (file, folder) = (format!("{name}/{}", path.display()), path.parent().unwrap_or(path).display());
-        if KUSTOMIZATIONS.iter().any(|it| below.ends_with(it)) {
+        if kustomize::FILE_NAMES.iter().any(|it| below.ends_with(it)) {
             return Err(Problem::new(format!("{name} has a kustomization in {folder}, not only manifests"))
                 .hint(format!("choose a directory, as in `subPath: {folder}`")));
         }

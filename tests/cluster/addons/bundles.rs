@@ -117,8 +117,7 @@ fn upstream_bundles_that_install_calico() {
 
     lab.apply(&daemon_set("kindnet").to_string());
     let outcome = Shipped::from_upstream("kind").run(&lab, &[]).run();
-    if lab.api("GET", "/version", None)["minor"] == "30" {
-        // One of Calico's CRDs uses a CEL function of Kubernetes 1.31, so the right result is a refusal.
+    if lab.is_too_old_for_calico() {
         outcome.exits(3).stderr_has("isCIDR").stderr_has("nothing was replaced");
         return assert!(has("kindnet") && !has("calico-node"));
     }

@@ -15,7 +15,12 @@ fn a_first_bundle_and_then_upstream_calico() {
     reader.skip("kind create cluster", NO_KIND);
     reader.fails("cluster-init check hello", 2);
     reader.edit("hello/settings.yaml", "${vars.stag}", "${vars.stage}");
-    reader.follow_through("cluster-init plan calico").stdout_has("DaemonSet kube-system/kindnet");
+    let plan = if lab.is_too_old_for_calico() {
+        reader.fails("cluster-init plan calico", 3).stdout_has("isCIDR")
+    } else {
+        reader.follow_through("cluster-init plan calico")
+    };
+    plan.stdout_has("DaemonSet kube-system/kindnet");
     assert_eq!(lab.get("-n hello configmap/settings")["data"]["stage"], "dev");
 
     reader.skip("docker build", "it needs Docker, and downloads its base image");

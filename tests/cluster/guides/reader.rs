@@ -95,9 +95,9 @@ impl<'a> Reader<'a> {
 
     /// Follows the guide through that command, which must exit with `code`.
     #[track_caller]
-    pub fn fails(&mut self, start: &str, code: i32) {
+    pub fn fails(&mut self, start: &str, code: i32) -> Outcome {
         self.follow_to(start);
-        self.take_step(code);
+        self.take_step(code).unwrap()
     }
 
     /// Follows the guide up to that command, and leaves it out.
