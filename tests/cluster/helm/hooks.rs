@@ -77,3 +77,25 @@ fn only_the_crds_that_the_release_installed_are_updated() {
         assert_eq!(groups.each_ref().map(note), [version, "theirs", "theirs"]);
     }
 }
+
+#[test]
+#[ignore = "needs a lab"]
+fn a_hook_that_a_later_object_replaces_is_not_applied_again() {
+    let lab = Lab::shared();
+    let templates = [
+        "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: account}".into(),
+        hook("ServiceAccount", "account", "pre-install", "hook-succeeded"),
+        hook("ConfigMap", "phase", "pre-install", "") + "data: {phase: early}",
+        hook("ConfigMap", "phase", "post-install", "") + "data: {phase: late}",
+    ];
+    let chart = Chart::new(&lab, "hook-replaced", &templates.concat());
+    chart.run();
+    let live = || ["serviceaccounts/account", "configmaps/phase"].map(|path| chart.get(path).unwrap());
+    let installed = live();
+    assert_eq!(installed[0]["metadata"]["annotations"]["meta.helm.sh/release-name"], "app");
+    assert_eq!(installed[1]["data"]["phase"], "late");
+
+    assert_eq!(chart.planned(&["--force"]), [""; 0]);
+    chart.command("run").arg("--force").run().success();
+    assert_eq!(live(), installed);
+}

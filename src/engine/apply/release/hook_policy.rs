@@ -46,6 +46,7 @@ pub async fn choose(
     release: &Arc<Release>,
     earlier: Earlier<'_>,
 ) -> Result<(), Failure> {
+    let stages = Vec::from_iter(objects.iter().map(|object| (object.id(), object.stage)));
     for object in objects.iter_mut().filter(|it| it.belongs_to(release) && it.stage != Stage::Main) {
         let value = &object.value;
         let has_run = match earlier {
@@ -58,7 +59,14 @@ pub async fn choose(
             }
         };
         let is_deletable = hook::has_policy(value, DeletePolicy::Succeeded);
-        let treatment = if has_run && is_deletable && find_live(context, object).await?.is_none() {
+        // A chart may define the object again for a later stage. To apply the hook again would undo that.
+        let id = object.id();
+        let is_replaced = !hook::is_awaited(value)
+            && stages.iter().any(|(other, stage)| *other == id && *stage > object.stage);
+        let is_done = has_run
+            && (is_deletable || is_replaced)
+            && if find_live(context, object).await?.is_some() { is_replaced } else { is_deletable };
+        let treatment = if is_done {
             Treatment::AlreadyRan
         } else if has_run {
             Treatment::Apply
