@@ -8,7 +8,7 @@ pub mod pieces;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use generated::Generated;
 
@@ -45,6 +45,9 @@ pub struct Chart {
     pub metadata: Value,
     /// The content of `values.yaml`.
     pub defaults: Value,
+    /// The defaults of each enabled subchart, which replace that key of `defaults` in the release's record.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub subchart_defaults: Map<String, Value>,
     /// The hooks that an install does not run. Helm runs them later, from the release's record.
     pub other_hooks: Vec<OtherHook>,
     pub generated: Vec<Generated>,
@@ -78,7 +81,7 @@ pub enum Treatment {
     Apply,
     /// The object is a hook's Job or Pod. One that is left from an earlier run is deleted first.
     RunAgain,
-    /// The object is a hook that has run, and that its delete policy has removed.
+    /// The object is a hook that has run, and that its delete policy has removed or a later object has replaced.
     AlreadyRan,
     /// The object is not written, because this tool or controller manages it.
     LeaveTo(String),

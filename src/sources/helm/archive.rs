@@ -7,7 +7,7 @@ use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use crate::yaml::limits::SOURCE_BYTES;
 
 /// Subcharts that are nested deeper than this are not opened.
-const DEEPEST: usize = 8;
+pub const DEEPEST: usize = 8;
 
 /// The files of a chart, each with its path within the chart.
 pub type ChartFiles = Vec<(String, Vec<u8>)>;

@@ -7,7 +7,7 @@ use tokio::process::Command;
 
 use super::{
     capabilities::Capabilities, fetched::FetchedChart, keys::Switches, output::template_of,
-    questions::Questions, rendering,
+    questions::Questions, rendering, subcharts,
 };
 use crate::{
     error::{Problem, Problems},
@@ -44,6 +44,9 @@ impl Invocation<'_> {
             frozen = self.once().await?;
         }
         frozen.texts.retain(|(name, _)| !(self.switches.skip_crds && is_crds(name)));
+        if let Some(chart) = frozen.release.as_mut().and_then(|release| release.chart.as_mut()) {
+            chart.subchart_defaults = subcharts::defaults(&self.chart.files, &rendering::merged(self.values));
+        }
         Ok(frozen)
     }
 

@@ -12,6 +12,7 @@ mod output;
 mod questions;
 mod release;
 mod rendering;
+mod subcharts;
 mod template;
 
 pub use capabilities::Capabilities;

@@ -1,13 +1,16 @@
 //! Reads what `helm template` prints.
 
-use std::{collections::BTreeMap, ops::RangeInclusive};
+use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::generated;
 use crate::{
-    object::release::{Chart, OtherHook, hook, is_in_crds},
-    yaml::Text,
+    object::{
+        Fields,
+        release::{Chart, OtherHook, hook, is_in_crds},
+    },
+    yaml::{self, Text},
 };
 
 /// Helm prints this header before each document, followed by the name of the document's template.
@@ -53,22 +56,42 @@ pub fn read(renderings: &Renderings, release: &str, chart: &mut Chart) -> Vec<(S
     let values: Vec<_> = first.iter().map(Document::value).collect();
     let second_values: Vec<_> = second.iter().map(Document::value).collect();
     chart.generated = generated::find(&values, &second_values, &renderings.seconds);
-    let mut installed = crds;
+    let mut installed = Vec::from_iter(crds.iter().map(|crd| (crd.template, Cow::from(crd.text))));
     for (document, value) in first.into_iter().zip(values) {
         if hook::is_hook(&value) && !hook::runs_at_install(&value) {
             chart.other_hooks.push(OtherHook { template: document.template.into(), value });
         } else {
-            installed.push(document);
+            installed
+                .push((document.template, with_hooks_of_list(value).map_or(document.text.into(), Cow::from)));
         }
     }
 
     let mut templates = BTreeMap::<_, Vec<_>>::new();
-    for Document { template, text } in installed {
+    for (template, text) in installed {
         templates.entry(format!("{template}{RENDERED_FOR}{release})")).or_default().push(text);
     }
     let joined =
-        |(name, texts): (String, Vec<&str>)| (name.clone(), Text::new(&name, &texts.join("\n---\n")));
+        |(name, texts): (String, Vec<Cow<str>>)| (name.clone(), Text::new(&name, &texts.join("\n---\n")));
     templates.into_iter().map(joined).collect()
+}
+
+/// Helm decides by a document's own annotations whether it is a hook, and never looks at the items of a List.
+/// So the items get the List's hook annotations in place of their own. Returns `None` if that changes nothing.
+fn with_hooks_of_list(mut document: Value) -> Option<String> {
+    fn pass_on(list: &mut Value, marks: &Value) -> bool {
+        let mut has_changed = false;
+        for item in list.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten() {
+            if item.is_object() && (hook::is_hook(item) || hook::is_hook(marks)) {
+                json_patch::merge(item, marks);
+                has_changed = true;
+            }
+            has_changed |= pass_on(item, marks);
+        }
+        has_changed
+    }
+    let keys = [hook::EVENTS, hook::WEIGHT, hook::DELETE_POLICY, hook::LOG_POLICY];
+    let annotations = Value::from_iter(keys.map(|key| (key, document.annotation(key))));
+    pass_on(&mut document, &json!({"metadata": {"annotations": annotations}})).then(|| yaml::print(&document))
 }
 
 /// Returns the template that one of the texts from [`read`] is named after.

@@ -152,3 +152,103 @@ fn an_install_leaves_what_helm_3_and_helm_4_leave() {
         }
     }
 }
+
+const LISTS: &str = "
+apiVersion: v1
+kind: List
+items:
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: plain-1, annotations: {helm.sh/hook: pre-delete}}}
+- apiVersion: v1
+  kind: ConfigMap
+  metadata: {name: plain-2, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}}
+---
+apiVersion: v1
+kind: List
+metadata: {name: goes, annotations: {helm.sh/hook: pre-install, helm.sh/hook-delete-policy: hook-succeeded}}
+items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: goes}}]
+---
+apiVersion: v1
+kind: List
+metadata: {name: stays, annotations: {helm.sh/hook: post-install}}
+items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: stays}}]
+";
+
+#[test]
+#[ignore = "needs a lab"]
+fn a_list_is_a_hook_as_a_whole_or_not_at_all() {
+    let lab = Lab::shared();
+    for (index, helm) in helm_versions().iter().enumerate() {
+        let [theirs, ours] =
+            ["theirs", "ours"].map(|it| Chart::new(&lab, &format!("lists-{it}-{index}"), LISTS));
+        theirs.helm(helm, "install app CHART --create-namespace").success();
+        with_helm(ours.command("run"), helm).run().success();
+        for chart in [theirs, ours] {
+            let left = || {
+                let names = ["plain-1", "plain-2", "goes", "stays"].into_iter();
+                Vec::from_iter(names.filter(|name| chart.get(&format!("configmaps/{name}")).is_some()))
+            };
+            assert_eq!(left(), ["plain-1", "plain-2", "stays"], "{}", chart.namespace);
+            chart.helm(helm, "uninstall app").success();
+            assert_eq!(left(), ["stays"], "{}", chart.namespace);
+        }
+    }
+}
+
+const UMBRELLA: &str = "
+apiVersion: v2
+name: app
+version: 1.0.0
+dependencies:
+- {name: sub, version: 1.0.0}
+- {name: sub, version: 1.0.0, alias: unwanted, condition: 'absent.enabled,unwanted.enabled'}
+- {name: sub, version: 1.0.0, alias: untagged, tags: [never]}
+- {name: sub, version: 1.0.0, alias: wanted, condition: wanted.enabled, tags: [never]}
+- {name: packed, version: 1.0.0}
+";
+
+fn umbrella<'a>(lab: &'a Lab, namespace: &str, helm: &str) -> Chart<'a> {
+    let chart = Chart::new(lab, namespace, "");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: {{ .Chart.Name }} }\ndata: {tag: {{ .Values.tag }} }";
+    for (file, text) in [
+        ("chart/Chart.yaml", UMBRELLA),
+        ("chart/values.yaml", "{global: {zone: a}, tags: {never: false}, sub: {size: 2}}"),
+        ("chart/charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}"),
+        ("chart/charts/sub/values.yaml", "{tag: old, size: 1, global: {zone: b, own: c}}"),
+        ("chart/charts/sub/templates/a.yaml", template),
+        ("packed/Chart.yaml", "{apiVersion: v2, name: packed, version: 1.0.0}"),
+        ("packed/values.yaml", "tag: archived"),
+        ("packed/charts/deep/Chart.yaml", "{apiVersion: v2, name: deep, version: 1.0.0}"),
+        ("packed/charts/deep/values.yaml", "tag: deep"),
+        ("values.yaml", "{unwanted: {enabled: false}, wanted: {enabled: true}}"),
+    ] {
+        chart.folder.write(file, text);
+    }
+    let [source, target] = ["packed", "chart/charts"].map(|path| chart.folder.join(path));
+    chart.helm(helm, &format!("package {source} --destination {target}")).success();
+    chart.configure("", "valuesFiles: [values.yaml],");
+    chart
+}
+
+#[test]
+#[ignore = "needs a lab"]
+fn an_upgrade_that_reuses_values_keeps_the_defaults_of_subcharts() {
+    let lab = Lab::shared();
+    for (index, helm) in helm_versions().iter().enumerate() {
+        let [theirs, ours] =
+            ["theirs", "ours"].map(|it| umbrella(&lab, &format!("umbrella-{it}-{index}"), helm));
+        let install =
+            format!("install app CHART --create-namespace -f {}", theirs.folder.join("values.yaml"));
+        theirs.helm(helm, &install).success();
+        let pack = ours.folder.join("bundle.pack");
+        with_helm(cluster_init(&["pack", ours.folder.path(), &pack]), helm).run().success();
+        ours.command_on("run", &pack).run().success();
+
+        let all = |chart: &Chart| chart.helm(helm, "get values app --all -o json").success().json();
+        assert_eq!(all(&ours), all(&theirs), "{helm}");
+        for chart in [theirs, ours] {
+            chart.folder.write("chart/charts/sub/values.yaml", "tag: new");
+            chart.helm(helm, "upgrade app CHART --reuse-values").success();
+            assert_eq!(chart.get("configmaps/sub").unwrap()["data"]["tag"], "old", "{}", chart.namespace);
+        }
+    }
+}

@@ -142,6 +142,8 @@ pub fn payload(
     previous: Option<&Value>,
 ) -> Value {
     let now = Timestamp::now().to_string();
+    let mut defaults = chart.defaults.as_object().cloned().unwrap_or_default();
+    defaults.extend(chart.subchart_defaults.clone());
     json!({
         "name": release.name,
         "namespace": release.namespace,
@@ -153,7 +155,7 @@ pub fn payload(
             "description": if previous.is_some() { "Upgraded by cluster-init" } else { "Installed by cluster-init" },
         },
         // `helm upgrade --reuse-values` takes the chart's defaults from here, and not from the new chart.
-        "chart": {"metadata": chart.metadata, "values": chart.defaults},
+        "chart": {"metadata": chart.metadata, "values": defaults},
         "config": release.values,
         "manifest": rendering.manifest(),
         "hooks": rendering.hooks(),
