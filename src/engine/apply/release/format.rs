@@ -135,8 +135,8 @@ pub fn digest(release: &Arc<Release>, objects: &[Object]) -> String {
 
 /// Returns what Helm stores of a revision. `previous` is the payload of the revision before it.
 ///
-/// Unlike Helm's own record, it has no templates, notes or defaults of subcharts. Its manifest holds the
-/// objects after the step's `patches`.
+/// Unlike Helm's own record, it has no templates or notes. Its manifest holds the objects after the step's
+/// `patches`.
 pub fn payload(
     release: &Release,
     chart: &Chart,
@@ -145,6 +145,8 @@ pub fn payload(
     previous: Option<&Value>,
 ) -> Value {
     let now = Timestamp::now().to_string();
+    let mut defaults = chart.defaults.as_object().cloned().unwrap_or_default();
+    defaults.extend(chart.subchart_defaults.clone());
     json!({
         "name": release.name,
         "namespace": release.namespace,
@@ -156,7 +158,7 @@ pub fn payload(
             "description": if previous.is_some() { "Upgraded by cluster-init" } else { "Installed by cluster-init" },
         },
         // `helm upgrade --reuse-values` takes the chart's defaults from here, and not from the new chart.
-        "chart": {"metadata": chart.metadata, "values": chart.defaults},
+        "chart": {"metadata": chart.metadata, "values": defaults},
         "config": release.values,
         "manifest": rendering.manifest(),
         "hooks": rendering.hooks(),
