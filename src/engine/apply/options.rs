@@ -84,7 +84,11 @@ pub(super) fn implied_namespaces(context: &Context, objects: &[Object]) -> Vec<O
     let is_defined =
         |name: &str| objects.iter().any(|object| object.name() == name && kinds::NAMESPACE.is(&object.value));
     let namespace = |name: &str| {
-        let value = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        let mut value = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        // Helm's `--create-namespace` sets this label, and some NetworkPolicies and webhooks select by it.
+        if releases.iter().any(|release| release.namespace == name) {
+            value["metadata"]["labels"] = json!({"name": name});
+        }
         Object::new(value, Place::file(format!("the namespace of step {}", context.step)))
     };
     names.into_iter().filter(|name| !context.resumed && !is_defined(name)).map(namespace).collect()

@@ -1,6 +1,6 @@
 //! Reads what `helm template` prints.
 
-use std::{borrow::Cow, collections::BTreeMap, ops::RangeInclusive};
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use serde_json::{Value, json};
 
@@ -43,7 +43,8 @@ impl Document<'_> {
 
 /// Returns one text for each template, with what an install applies. The rest is added to `chart`.
 pub fn read(renderings: &Renderings, release: &str, chart: &mut Chart) -> Vec<(String, Text)> {
-    let outputs = [&renderings.with_crds, &renderings.without_crds].map(|it| format!("\n{}", it.text));
+    let outputs = [&renderings.with_crds, &renderings.without_crds]
+        .map(|it| format!("\n{}", it.text.strip_suffix('\n').unwrap_or(&it.text)));
     let (mut crds, second) = (documents(&outputs[0]), documents(&outputs[1]));
     let first = crds.split_off(count_crds(&crds, second.len()));
     // Helm copies the files of `crds/` as they are, so they may hold the headers of another chart's output.
@@ -56,22 +57,28 @@ pub fn read(renderings: &Renderings, release: &str, chart: &mut Chart) -> Vec<(S
     let values: Vec<_> = first.iter().map(Document::value).collect();
     let second_values: Vec<_> = second.iter().map(Document::value).collect();
     chart.generated = generated::find(&values, &second_values, &renderings.seconds);
-    let mut installed = Vec::from_iter(crds.iter().map(|crd| (crd.template, Cow::from(crd.text))));
+    let mut installed = Vec::from_iter(crds.iter().map(|crd| (crd.template, crd.text.to_owned())));
     for (document, value) in first.into_iter().zip(values) {
         if hook::is_hook(&value) && !hook::runs_at_install(&value) {
             chart.other_hooks.push(OtherHook { template: document.template.into(), value });
         } else {
-            installed
-                .push((document.template, with_hooks_of_list(value).map_or(document.text.into(), Cow::from)));
+            // Helm installs a manifest with the line break that it prints after it, and a hook without. A `|+`
+            // block at the end keeps that break.
+            let end = if hook::is_hook(&value) { "" } else { "\n" };
+            let text = with_hooks_of_list(value).unwrap_or_else(|| format!("{}{end}", document.text));
+            installed.push((document.template, text));
         }
     }
 
     let mut templates = BTreeMap::<_, Vec<_>>::new();
-    for (template, text) in installed {
+    for (template, mut text) in installed {
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
         templates.entry(format!("{template}{RENDERED_FOR}{release})")).or_default().push(text);
     }
     let joined =
-        |(name, texts): (String, Vec<Cow<str>>)| (name.clone(), Text::new(&name, &texts.join("\n---\n")));
+        |(name, texts): (String, Vec<String>)| (name.clone(), Text::new(&name, &texts.join("---\n")));
     templates.into_iter().map(joined).collect()
 }
 

@@ -67,6 +67,9 @@ fn chart<'a>(lab: &'a Lab, namespace: &str) -> Chart<'a> {
     let marked = crd.replace("metadata: {", "metadata: {annotations: {helm.sh/hook: crd-install}, ");
     let copied = format!("---\n# Source: other/templates/crd.yaml\n{marked}");
     let sub = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: sub}\ndata: {size: '{{ .Values.size }}'}";
+    let keeps_breaks = |metadata| {
+        format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{{metadata}}}\ndata:\n  a: |+\n    x\n\n")
+    };
     for (file, text) in [
         ("values.yaml", "colour: grey\ncolour: white\ndropped: here\nnested: {kept: as-it-was}"),
         ("crds/paint.yaml", &copied),
@@ -74,6 +77,8 @@ fn chart<'a>(lab: &'a Lab, namespace: &str) -> Chart<'a> {
         ("charts/sub/values.yaml", "size: 3"),
         ("charts/sub/crds/paint.yaml", &copied),
         ("charts/sub/templates/sub.yaml", sub),
+        ("templates/breaks.yaml", &keeps_breaks("name: breaks")),
+        ("templates/hook.yaml", &keeps_breaks("name: hook-breaks, annotations: {helm.sh/hook: pre-install}")),
     ] {
         chart.folder.write(&format!("chart/{file}"), text);
     }
@@ -89,7 +94,9 @@ fn left_behind(chart: &Chart, helm: &str) -> BTreeMap<String, Value> {
     let list =
         eventually_some("Paint to be discovered", || chart.lab.try_get(&format!("-n {namespace} {kinds}")));
     let mut objects = list["items"].as_array().unwrap().clone();
-    let cluster_wide = chart.lab.get(&format!("clusterrole/{namespace} crd/paints.{namespace}.example.com"));
+    let cluster_wide = chart
+        .lab
+        .get(&format!("namespace/{namespace} clusterrole/{namespace} crd/paints.{namespace}.example.com"));
     objects.extend(cluster_wide["items"].as_array().unwrap().clone());
 
     let mut found = BTreeMap::new();
