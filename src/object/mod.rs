@@ -4,6 +4,7 @@ pub mod adoption;
 pub mod application;
 pub mod children;
 mod desired;
+pub mod encoded;
 pub mod environment;
 mod fields;
 pub mod filled;

@@ -11,10 +11,9 @@ mod tests;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value};
 
-use crate::object::kinds::resembles_secret;
+use crate::{object::encoded, object::kinds::resembles_secret};
 use index::Index;
 
 /// The text that replaces a secret value.
@@ -50,9 +49,8 @@ pub fn register_object(object: &Value) {
     for field in ["data", "stringData"] {
         for (key, value) in object[field].as_object().into_iter().flatten() {
             let written = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let decoded =
-                (field == "data").then(|| BASE64_STANDARD.decode(written.replace(['\r', '\n'], "")));
-            let value = decoded.and_then(Result::ok).unwrap_or(written.into_bytes());
+            let decoded = (field == "data").then(|| encoded::bytes(&written));
+            let value = decoded.flatten().unwrap_or(written.into_bytes());
             index().extend(parts::of_field(object, key, &value));
         }
     }

@@ -5,7 +5,6 @@ use std::{
     time::Duration,
 };
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
@@ -28,7 +27,7 @@ use crate::{
     actions::{Action, Resolved, Step},
     bundle::Mistake,
     error::{Place, Problem, Problems},
-    object::{Fields, Object, images::Mirrors, nulls, patch},
+    object::{Fields, Object, encoded, images::Mirrors, nulls, patch},
     redact,
     retry::duration,
     secrets::SecretSource,
@@ -208,8 +207,7 @@ fn generate(
 /// Whether the object still contains the text of a placeholder, which means that its value is unknown.
 fn shows_placeholder(object: &Object) -> bool {
     let data = object.value["data"].as_object().into_iter().flat_map(|data| data.values());
-    let decoded =
-        data.filter_map(|value| String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok());
+    let decoded = data.filter_map(|value| encoded::text(value.as_str()?));
     decoded.chain([object.value.to_string()]).any(|text| syntax::mentions(&text).next().is_some())
 }
 

@@ -3,7 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use crate::{bundle::Mistake, object::Fields, yaml::pointer};
+use crate::{
+    bundle::Mistake,
+    object::{Fields, encoded},
+    yaml::pointer,
+};
 
 /// Finds data that the API server would reject, because the server's own error would quote the secret.
 pub fn check(secret: &Value) -> Vec<Mistake> {
@@ -46,12 +50,8 @@ pub fn make_text(section: &mut Value) {
         .for_each(|field| *field = field.to_string().into());
 }
 
-/// Follows Go's base64 decoder: it ignores line breaks, requires padding and allows any trailing bits.
 fn is_base64(text: &str) -> bool {
-    let text = text.replace(['\r', '\n'], "");
-    let digits = text.strip_suffix("==").or(text.strip_suffix('=')).unwrap_or(&text);
-    text.len().is_multiple_of(4)
-        && digits.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+    encoded::bytes(text).is_some()
 }
 
 /// Moves `stringData` into `data`, because server-side apply never removes a key that is dropped from
@@ -81,8 +81,7 @@ pub fn decode(secret: &mut Value, is_unfilled: fn(&str) -> bool) {
     let Some(Value::Object(data)) = secret.get_mut("data") else { return };
     let mut decoded = Map::new();
     data.retain(|key, value| {
-        let bytes = value.as_str().and_then(|text| BASE64_STANDARD.decode(text.replace('\n', "")).ok());
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|text| is_unfilled(text));
+        let text = value.as_str().and_then(encoded::text).filter(|text| is_unfilled(text));
         text.map(|text| decoded.insert(key.clone(), text.into())).is_none()
     });
     if let Some(fields) = secret.as_object_mut().filter(|_| !decoded.is_empty()) {

@@ -1,6 +1,5 @@
 //! Builds the objects that the `argocd` action writes.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use super::keys::{ArgoCd, ClusterSecret, Repository, Root};
@@ -9,7 +8,7 @@ use crate::{
         checks::normal_address,
         objects::{secret, without_nulls},
     },
-    object::Fields,
+    object::{Fields, encoded},
     sources::sha256,
 };
 
@@ -46,7 +45,7 @@ pub fn default_project(action: &ArgoCd, namespace: &str) -> Value {
 
 /// Whether the Secret is for one of the Application's repositories.
 pub fn serves(secret: &Value, application: &Value) -> bool {
-    let Some(Ok(address)) = secret.text_at("/data/url").map(|url| BASE64_STANDARD.decode(url)) else {
+    let Some(address) = secret.text_at("/data/url").and_then(encoded::bytes) else {
         return false;
     };
     let address = normal_address(&String::from_utf8_lossy(&address));
@@ -121,9 +120,7 @@ mod tests {
     /// Returns the Secret's name, its Argo CD secret type, and its decoded values.
     fn written(repository: &Value) -> (String, String, Value) {
         let secret = repository_secret(&serde_json::from_value(repository.clone()).unwrap(), "argocd");
-        let decode = |value: &Value| {
-            String::from_utf8(BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap()
-        };
+        let decode = |value: &Value| encoded::text(value.as_str().unwrap()).unwrap();
         let values = secret["data"].as_object().unwrap().iter().map(|(key, value)| (key, decode(value)));
         (secret.name().into(), secret.label(SECRET_TYPE).unwrap().into(), values.collect())
     }

@@ -14,7 +14,7 @@ use crate::{
     cluster::{ObjectRef, Resource, WriteOptions},
     engine::{Change, Context, Halt, Verb, WaitMode, targets::NOT_YET},
     error::Failure,
-    object::{Fields, adoption::argo_cd_sets, readiness::Readiness},
+    object::{Fields, adoption::argo_cd_sets, encoded, readiness::Readiness},
     redact,
 };
 
@@ -148,7 +148,7 @@ fn keys(at: &ObjectRef, hash: &str) -> Value {
 }
 
 fn stored_hash(secret: &Value) -> Option<String> {
-    let hash = String::from_utf8(BASE64_STANDARD.decode(secret["data"][HASH].as_str()?).ok()?).ok()?;
+    let hash = encoded::text(secret["data"][HASH].as_str()?)?;
     hash.parse::<HashParts>().is_ok_and(|parts| parts.get_cost() <= HIGHEST_COST).then_some(hash)
 }
 

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
 use crate::{
     bundle::FILE_NAME,
     error::{Place, Problem, Problems},
-    object::{Fields, Object},
+    object::{Fields, Object, encoded},
     redact,
     resolve::{LateValues, Loaded, file::schema},
     sources::Pack,
@@ -114,7 +113,7 @@ fn plain_keys(secret: &Value) -> Vec<&str> {
             secret[field].as_object().into_iter().flatten().filter(|(_, value)| !value.is_null())
         {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let decoded = BASE64_STANDARD.decode(&text).ok().filter(|_| field == "data");
+            let decoded = encoded::bytes(&text).filter(|_| field == "data");
             values.push((key.as_str(), decoded.map_or(text, |bytes| String::from_utf8_lossy(&bytes).into())));
         }
     }
@@ -195,6 +194,7 @@ fn credential(key: &str, place: &Place) -> Problem {
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine, prelude::BASE64_STANDARD};
     use serde_json::json;
 
     use super::*;

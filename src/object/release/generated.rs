@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pieces;
-use crate::object::Fields;
+use crate::object::{Fields, encoded};
 
 /// A generated value. It may be only a part of its field, such as the password in a URL.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -71,10 +71,6 @@ pub fn rewrite(object: &mut Value, mut change: impl FnMut(&Field) -> Option<Stri
     }
 }
 
-pub fn decode(base64: &str) -> Option<String> {
-    String::from_utf8(BASE64_STANDARD.decode(base64.replace(['\r', '\n'], "")).ok()?).ok()
-}
-
 fn collect<'a>(
     value: &'a Value,
     other: &'a Value,
@@ -101,9 +97,9 @@ fn collect<'a>(
             let is_base64 = key == "caBundle"
                 || pointer.starts_with("/binaryData/")
                 || (is_secret && pointer.starts_with("/data/"));
-            found.push(match is_base64.then(|| decode(&text)).flatten() {
+            found.push(match is_base64.then(|| encoded::text(&text)).flatten() {
                 Some(text) => {
-                    let other = other.as_str().and_then(decode).map(Cow::Owned);
+                    let other = other.as_str().and_then(encoded::text).map(Cow::Owned);
                     Field { pointer, key, text: text.into(), other, is_decoded: true }
                 }
                 None => Field { pointer, key, text, other: text_of(other), is_decoded: false },

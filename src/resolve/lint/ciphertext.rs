@@ -1,11 +1,10 @@
 //! Finds SOPS's ciphertext where nothing will decrypt it. The API server would accept it as the password.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::{
     bundle::Mistake,
-    object::Fields,
+    object::{Fields, encoded},
     resolve::placeholders::{placement, strings},
     yaml::{
         pointer, segments,
@@ -59,9 +58,7 @@ pub fn in_object(object: &Value, uses_sops: bool) -> Option<Finding> {
         places.push((found.pointer.to_owned(), sops::is_ciphertext(found.text)))
     });
     for (key, value) in object["data"].as_object().filter(|_| object.is_secret()).into_iter().flatten() {
-        let bytes =
-            value.as_str().and_then(|text| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).filter(|it| it.contains(CIPHERTEXT));
+        let text = value.as_str().and_then(encoded::text).filter(|it| it.contains(CIPHERTEXT));
         places.extend(text.map(|text| (pointer("/data", key), sops::is_ciphertext(&text))));
     }
     let has_metadata = places.iter().any(|(at, _)| at.ends_with("/sops/mac"));

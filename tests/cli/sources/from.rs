@@ -155,6 +155,22 @@ fn an_application_gives_the_values_that_argo_cd_would_pass_to_helm() {
 }
 
 #[test]
+#[ignore = "needs helm and kustomize"]
+fn a_generated_secret_gives_its_values_although_kustomize_wraps_its_base64() {
+    let bundle = one_step("namespace: apps, apply: [{helm: {from: git, chart: chart}}]", &CHART);
+    let spec = "chart: {spec: {chart: ./chart, sourceRef: {kind: GitRepository, name: git}}},
+  valuesFrom: [{kind: Secret, name: values, optional: true}]";
+    bundle.write("git/release.yaml", helm_release(spec));
+    bundle.write("git/values.yaml", format!("# {}\nsize: 3", "long ".repeat(20)));
+    let generator = "{name: values, files: [values.yaml], options: {disableNameSuffixHash: true}}";
+    bundle.write(
+        "git/kustomization.yaml",
+        format!("resources: [release.yaml]\nsecretGenerator: [{generator}]"),
+    );
+    assert_eq!(values_of(&objects(render(bundle.path()))["ConfigMap/apps/web"])["size"], 3);
+}
+
+#[test]
 #[ignore = "needs helm"]
 fn a_file_finds_what_is_beside_it_and_the_keys_beside_from_win() {
     let bundle = one_step("namespace: apps, apply: [{helm: {from: git/release.yaml, chart: chart}}]", &CHART);

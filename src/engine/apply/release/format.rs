@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     object::{
-        Fields, Object, Stage,
+        Fields, Object, Stage, encoded,
         release::{
             Chart, Release, generated,
             history::{self, DEPLOYED},
@@ -212,7 +212,7 @@ pub fn encode(payload: &Value) -> std::io::Result<String> {
 }
 
 pub fn decode(secret: &Value) -> Option<Value> {
-    let gzip = BASE64_STANDARD.decode(generated::decode(secret.text_at("/data/release")?)?).ok()?;
+    let gzip = BASE64_STANDARD.decode(encoded::text(secret.text_at("/data/release")?)?).ok()?;
     let mut json = Vec::new();
     GzDecoder::new(&gzip[..]).take(limits::SOURCE_BYTES as u64).read_to_end(&mut json).ok()?;
     serde_json::from_slice(&json).ok()

@@ -1,6 +1,5 @@
 //! Reads the settings of a Flux HelmRelease, as helm-controller would.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,7 +9,7 @@ use super::{
 };
 use crate::{
     error::{Problem, Problems},
-    object::{Fields, Object},
+    object::{Fields, Object, encoded},
     redact,
     sources::{
         helm::keys::{LONGEST_RELEASE_NAME, Switches},
@@ -277,8 +276,7 @@ impl Reader<'_> {
         };
         let text = if object.is_secret() {
             redact::register_object(&object);
-            let decoded =
-                || String::from_utf8(BASE64_STANDARD.decode(object["data"][key].as_str()?).ok()?).ok();
+            let decoded = || encoded::text(object["data"][key].as_str()?);
             let text: Option<String> = object["stringData"][key].as_str().map(Into::into).or_else(decoded);
             let metadata = json!({"name": object.name(), "namespace": object.namespace()});
             secrets.extend(

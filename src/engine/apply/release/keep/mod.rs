@@ -18,7 +18,7 @@ use crate::{
     engine::{Context, apply::write::find_live},
     error::Failure,
     object::{
-        Fields, Object,
+        Fields, Object, encoded,
         release::{
             Chart, Release,
             generated::{self, Generated, Lifetime},
@@ -113,7 +113,7 @@ fn choose(generated: &[&Generated], earlier: &EarlierValues) -> Replacements {
                 Some(parts.format_for_version(bcrypt::Version::TwoA))
             });
             chosen.extend(hash.map(|hash| (text.clone(), hash)));
-        } else if let Some(decoded) = generated::decode(text) {
+        } else if let Some(decoded) = encoded::text(text) {
             // This may be another generated value in base64, such as the CA in a kubeconfig.
             let inner: Vec<_> =
                 generated.iter().filter(|it| it.text == decoded.trim() || decoded == it.text).collect();
