@@ -6,7 +6,10 @@ use super::NAMESPACE;
 use crate::{
     bundle::Addon,
     cluster::{Query, Resource},
-    object::{Fields, scheduling},
+    object::{
+        Fields,
+        scheduling::{self, COMPUTE_TYPE},
+    },
 };
 
 /// Plug-ins that write CNI configuration, but only to add to another CNI. They are found by these words in
@@ -26,7 +29,6 @@ const CHAINED: [&str; 13] = [
     "cni-plugins",
     "cni-genie",
 ];
-const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
 
 /// Returns a query for the workloads that may do this add-on's job.
 pub fn workloads_of(addon: Addon) -> Query {

@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use super::Fields;
 
+/// On EKS, the label that marks a Fargate node, and the annotation that keeps a pod off one.
+pub const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
+
 /// Whether the node meets the spec's `nodeName`, `nodeSelector` and required node affinity.
 pub fn selects(spec: &Value, node: &Value) -> bool {
     let mut labels = spec["nodeSelector"].as_object().into_iter().flatten();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::{
     draft::Draft,
-    lint::{ciphertext, errors, removals, secret_values, warnings},
+    lint::{argocd_hooks, ciphertext, errors, removals, secret_values, warnings},
     locate::{BundleOrigin, SourceTexts},
     namespacing::{KindScopes, give_namespaces, set_namespace},
     placeholders::placement,
@@ -55,6 +55,7 @@ pub fn steps(
             problems.0.extend(mistakes.into_iter().flatten().map(|mistake| texts.problem(object, mistake)));
             let found = warnings::about(&object.value)
                 .into_iter()
+                .chain(argocd_hooks::warning(object))
                 .chain(secret_values::unescaped(object, &draft.stand_ins));
             problems.0.extend(found.map(|warning| texts.problem(object, warning).warning()));
         }

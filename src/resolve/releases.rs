@@ -97,6 +97,7 @@ pub fn fill_in(objects: &mut [Object], fill: impl Fn(&mut Value)) {
     for old in Object::releases(objects) {
         let mut release = Release::clone(&old);
         fill(&mut release.values);
+        release.chart.iter_mut().flat_map(|chart| &mut chart.lookups).for_each(&fill);
         for hook in release.chart.iter_mut().flat_map(|chart| &mut chart.other_hooks) {
             let is_secret = hook.value.is_secret();
             if is_secret {

@@ -1,6 +1,7 @@
 //! A chart that we installed, in the hands of the real Helm.
 
 mod charts;
+mod differences;
 mod differential;
 mod generated;
 mod hooks;

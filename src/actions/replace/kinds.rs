@@ -1,19 +1,14 @@
 //! Handles the objects of a replacement whose kinds the cluster does not serve.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::swap::Swap;
 use crate::{
     cluster::Cause,
-    engine::{Context, WaitMode},
+    engine::{Context, WaitMode, apply::TO_ESTABLISH},
     error::Failure,
     object::{Fields, Object, Stage, kinds},
 };
-
-/// Under `--no-wait`, we wait this long for the cluster to serve a CRD that another step defines.
-const TO_ESTABLISH: Duration = Duration::from_secs(15);
 
 /// Returns a reason if it is certain that this object's kind will never be served.
 pub fn objection(swap: &Swap, object: &Object) -> Option<String> {

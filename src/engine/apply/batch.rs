@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Under `--no-wait`, we wait this long for every API server to serve a CRD that the bundle defines.
-const TO_ESTABLISH: Duration = Duration::from_secs(15);
+pub const TO_ESTABLISH: Duration = Duration::from_secs(15);
 /// After one object is refused permanently, the others are retried for only this long.
 const RETRY_AFTER_REFUSAL: Duration = Duration::from_millis(500);
 

@@ -17,6 +17,7 @@ mod resume;
 mod send;
 mod write;
 
+pub use batch::TO_ESTABLISH;
 pub use options::{ApplyOptions, Written, manager_of, namespace_of};
 pub use plan::plan;
 pub use write::{locate, write, write_part};

@@ -10,11 +10,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Fields;
 use generated::Generated;
 
 /// The annotations that tell Helm which release owns an object.
 pub const NAME_ANNOTATION: &str = "meta.helm.sh/release-name";
 pub const NAMESPACE_ANNOTATION: &str = "meta.helm.sh/release-namespace";
+
+/// Returns the namespace and name of the release that an object is marked with.
+pub fn owner_of(object: &Value) -> Option<(&str, &str)> {
+    object.annotation(NAMESPACE_ANNOTATION).zip(object.annotation(NAME_ANNOTATION))
+}
 
 /// One installation of a chart.
 #[derive(Clone, Default, PartialEq)]
@@ -27,6 +33,8 @@ pub struct Release {
     pub values: Value,
     /// `None` if the release comes from a pack that was made before packs held this.
     pub chart: Option<Chart>,
+    /// Whether the settings come from an Argo CD Application.
+    pub is_from_argocd: bool,
     /// A checksum of the chart, values and objects. It is empty until the step prepares the release.
     pub digest: String,
 }
@@ -51,6 +59,12 @@ pub struct Chart {
     /// The hooks that an install does not run. Helm runs them later, from the release's record.
     pub other_hooks: Vec<OtherHook>,
     pub generated: Vec<Generated>,
+    /// The API version, kind, namespace and name of each `lookup` that the chart called, and that found nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Value>,
+    /// Whether a template asks if this is an install or an upgrade, or for the revision.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub reads_revision: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

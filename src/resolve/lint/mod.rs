@@ -1,5 +1,6 @@
 //! Finds the mistakes in objects that can be detected without a cluster.
 
+pub mod argocd_hooks;
 pub mod ciphertext;
 pub mod errors;
 pub mod fargate;

@@ -49,10 +49,9 @@ pub fn pack_changed(files: &ChartFiles, change: &dyn Fn(&str) -> String) -> io::
 fn pack_at(files: &ChartFiles, depth: usize, change: &dyn Fn(&str) -> String) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for (name, content) in files {
-        let is_template = name.split('/').step_by(2).find(|part| *part != "charts") == Some("templates");
         let changed = match (subchart(name, content, depth), str::from_utf8(content)) {
             (Some(files), _) => Some(pack_at(&files, depth + 1, change)?),
-            (None, Ok(text)) if is_template => Some(change(text).into_bytes()),
+            (None, Ok(text)) if is_template(name) => Some(change(text).into_bytes()),
             (None, _) => None,
         };
         let content = changed.as_ref().unwrap_or(content);
@@ -63,6 +62,10 @@ fn pack_at(files: &ChartFiles, depth: usize, change: &dyn Fn(&str) -> String) ->
         archive.append_data(&mut header, format!("chart/{name}"), content.as_slice())?;
     }
     archive.into_inner()?.finish()
+}
+
+pub fn is_template(name: &str) -> bool {
+    name.split('/').step_by(2).find(|part| *part != "charts") == Some("templates")
 }
 
 fn subchart(name: &str, content: &[u8], depth: usize) -> Option<ChartFiles> {

@@ -12,7 +12,7 @@ use super::{
     archive::{self, ChartFiles},
     keys::Helm,
     questions::Scanner,
-    rendering, template,
+    rendering,
 };
 use crate::{
     error::Problem,
@@ -65,8 +65,22 @@ impl FetchedChart {
         archive::visit_all(&self.files, &mut |name, content| scanner.file(name, content));
     }
 
-    /// Writes a copy of the chart to `scratch` that sees only the last `count` APIs, and returns its path.
-    pub async fn with_last_apis(&self, count: usize, scratch: &Path, what: &str) -> Result<PathBuf, Problem> {
+    /// Whether a template of the chart, or of a subchart, passes this test.
+    pub fn has_template(&self, test: impl Fn(&str) -> bool) -> bool {
+        let mut has = false;
+        archive::visit_all(&self.files, &mut |name, content| {
+            has = has || archive::is_template(name) && str::from_utf8(content).is_ok_and(&test);
+        });
+        has
+    }
+
+    /// Writes a copy of the chart to `scratch` with `change` made to each template, and returns its path.
+    pub async fn changed(
+        &self,
+        change: impl Fn(&str) -> String,
+        scratch: &Path,
+        what: &str,
+    ) -> Result<PathBuf, Problem> {
         let mut packaged = None;
         if self.path.is_dir() {
             // Helm knows which of a directory's files belong to the chart.
@@ -78,7 +92,7 @@ impl FetchedChart {
         }
         let files = &packaged.as_ref().unwrap_or(self).files;
         let path = scratch.join("chart.tgz");
-        archive::pack_changed(files, &|text| template::with_last_apis(text, count))
+        archive::pack_changed(files, &change)
             .and_then(|archive| fs::write(&path, archive))
             .map_err(|error| unwritable(what, &error))?;
         Ok(path)

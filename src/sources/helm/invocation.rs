@@ -6,13 +6,18 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::{
-    capabilities::Capabilities, fetched::FetchedChart, keys::Switches, output::template_of,
-    questions::Questions, rendering, subcharts,
+    capabilities::Capabilities,
+    fetched::FetchedChart,
+    keys::Switches,
+    lookups::{self, Probe},
+    output::template_of,
+    questions::Questions,
+    rendering, subcharts, template,
 };
 use crate::{
     error::{Problem, Problems},
     object::release::is_in_crds,
-    sources::{pack::Frozen, walk},
+    sources::{pack::Frozen, program, walk},
     yaml::{self, Text},
 };
 
@@ -45,6 +50,9 @@ impl Invocation<'_> {
         }
         frozen.texts.retain(|(name, _)| !(self.switches.skip_crds && is_crds(name)));
         if let Some(chart) = frozen.release.as_mut().and_then(|release| release.chart.as_mut()) {
+            chart.lookups = self.lookups().await?;
+            let fields = [".Release.IsInstall", ".Release.IsUpgrade", ".Release.Revision"];
+            chart.reads_revision = self.chart.has_template(|text| fields.iter().any(|it| text.contains(it)));
             chart.subchart_defaults = subcharts::defaults(&self.chart.files, &rendering::merged(self.values));
         }
         Ok(frozen)
@@ -68,11 +76,14 @@ impl Invocation<'_> {
 
     async fn once(&self) -> Result<Frozen, Problem> {
         let (what, apis) = (&self.what, &self.capabilities.apis);
-        let unwritable =
-            |error| Problem::new(format!("cannot write the values of {what}: {}", walk::describe(&error)));
+        let unwritable = |error| self.unwritable(&error);
         let scratch = tempfile::tempdir().map_err(unwritable)?;
         let path = match self.questions.may_find_removed_api(apis) {
-            true => self.chart.with_last_apis(apis.len(), scratch.path(), what).await?,
+            true => {
+                self.chart
+                    .changed(|text| template::with_last_apis(text, apis.len()), scratch.path(), what)
+                    .await?
+            }
             false => self.chart.path.clone(),
         };
         let command = || self.command(scratch.path()).map_err(unwritable);
@@ -81,6 +92,30 @@ impl Invocation<'_> {
             hint: problem.hint.clone().or_else(|| self.hint(&problem)),
             ..problem
         })
+    }
+
+    /// Returns the arguments of each `lookup` that the chart calls with these values.
+    async fn lookups(&self) -> Result<Vec<Value>, Problem> {
+        if !self.chart.has_template(|text| template::calls(text, lookups::FUNCTION)) {
+            return Ok(Vec::new());
+        }
+        let scratch = tempfile::tempdir().map_err(|error| self.unwritable(&error))?;
+        let mut probe = Probe::default();
+        for _ in 0..lookups::MOST_CALLS {
+            let change =
+                |text: &str| probe.change(&template::with_last_apis(text, self.capabilities.apis.len()));
+            let path = self.chart.changed(change, scratch.path(), &self.what).await?;
+            let mut command = self.command(scratch.path()).map_err(|error| self.unwritable(&error))?;
+            let rendered = program::output(command.arg("--").arg(&self.name).arg(path)).await;
+            if rendered.err().and_then(|error| probe.learn(&error.to_string())).is_none() {
+                break;
+            }
+        }
+        Ok(probe.found)
+    }
+
+    fn unwritable(&self, error: &io::Error) -> Problem {
+        Problem::new(format!("cannot write the values of {}: {}", self.what, walk::describe(error)))
     }
 
     /// Builds the `helm template` command, and writes its values into `scratch`.

@@ -8,6 +8,7 @@ mod generated;
 mod install;
 mod invocation;
 mod keys;
+mod lookups;
 mod output;
 mod questions;
 mod release;

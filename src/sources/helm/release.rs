@@ -35,6 +35,7 @@ pub struct Release {
     /// The content of each file in `helm.values_files`, with its vars filled in.
     pub(super) file_values: Vec<Value>,
     pub(super) switches: Switches,
+    pub(super) is_from_argocd: bool,
     /// The entry's `only` and `except`. Two parts of one chart are rendered apart, because they may be in
     /// steps that see different APIs.
     pub(super) part: Option<Value>,
@@ -58,6 +59,7 @@ impl Release {
             storage_namespace: None,
             file_values: read.into_iter().collect::<Option<_>>()?,
             switches: Switches::default(),
+            is_from_argocd: false,
             part,
             fetched: None,
             cluster: Capabilities::built_in(None),
@@ -172,7 +174,15 @@ impl Source for Release {
             let storage_namespace = self.record_namespace().map(String::from);
             install::prepare_install(
                 manifests,
-                release::Release { name, namespace, storage_namespace, values, chart, digest: String::new() },
+                release::Release {
+                    name,
+                    namespace,
+                    storage_namespace,
+                    values,
+                    chart,
+                    is_from_argocd: self.is_from_argocd,
+                    digest: String::new(),
+                },
             );
         }
     }

@@ -1,4 +1,4 @@
-//! Reads just enough of Go's template syntax to find where a chart uses `.Capabilities`.
+//! Reads just enough of Go's template syntax to find where a chart uses `.Capabilities` or `lookup`.
 
 /// A part of the text between `{{` and `}}`. Operators and spaces are left out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,4 +69,60 @@ pub fn with_last_apis(template: &str, count: usize) -> String {
         }
     }
     changed + &template[done..]
+}
+
+/// Whether the template calls this function.
+pub fn calls(template: &str, function: &str) -> bool {
+    template.contains(function) && call_sites(template, function).next().is_some()
+}
+
+fn call_sites(template: &str, function: &str) -> impl Iterator<Item = usize> {
+    actions(template).into_iter().flatten().filter_map(move |token| match token {
+        Token::Word(word, start) if word == function => Some(start),
+        _ => None,
+    })
+}
+
+/// Turns each call of `function` into a list of its arguments, and sends that list through `pipeline`.
+pub fn with_calls_piped(template: &str, function: &str, pipeline: &str) -> String {
+    let mut changed = template.to_owned();
+    // An edit moves only what follows it, so the last call goes first.
+    for start in Vec::from_iter(call_sites(template, function)).into_iter().rev() {
+        let name = start..start + function.len();
+        changed.insert_str(end_of_arguments(&changed, name.end), &format!(" | {pipeline}"));
+        changed.replace_range(name, "list");
+    }
+    changed
+}
+
+fn end_of_arguments(template: &str, start: usize) -> usize {
+    let (mut at, mut end, mut depth) = (start, start, 0_usize);
+    while let Some((token, length)) = next_token(&template[at..], at) {
+        match &template[at..at + length] {
+            ")" | "|" if depth == 0 => break,
+            ")" => depth -= 1,
+            "(" => depth += 1,
+            _ => {}
+        }
+        at += length;
+        end = if token.is_some() { at } else { end };
+    }
+    end
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_piped_wherever_it_stands() {
+        for (template, expected) in [
+            ("{{- with f `a)` .b -}} f", "{{- with list `a)` .b | p -}} f"),
+            ("{{ (f (g 1 | h) $f).data | f }}", "{{ (list (g 1 | h) $f | p).data | list | p }}"),
+            ("{{ f (f é) }}", "{{ list (list é | p) | p }}"),
+            ("{{ .f `f` }}{{/* f */}}{{ f (", "{{ .f `f` }}{{/* f */}}{{ list ( | p"),
+        ] {
+            assert_eq!(with_calls_piped(template, "f", "p"), expected);
+        }
+    }
 }

@@ -193,6 +193,31 @@ fn a_file_finds_what_is_beside_it_and_the_keys_beside_from_win() {
 }
 
 #[test]
+#[ignore = "needs helm"]
+fn what_only_argo_cd_would_do_gets_a_warning() {
+    let step = |keys: &str| {
+        let bundle = one_step(&format!("apply: [{{helm: {{{keys} chart: chart}}}}]"), &CHART);
+        let metadata = "{name: alarm, annotations: {argocd.argoproj.io/hook: SyncFail}}";
+        bundle.write(
+            "chart/templates/hook.yaml",
+            format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}"),
+        );
+        bundle
+    };
+    assert_problems(&step(""), &[], &[]);
+    let bundle = step("from: git.yaml,");
+    let write = |destination: &str, more: &str| {
+        let text = application(&format!("source: {{repoURL: 'https://git.test/a', path: web}}, {more}"));
+        bundle.write("git.yaml", text.replace("namespace: apps", &format!("namespace: apps, {destination}")));
+    };
+    write("server: 'https://kubernetes.default.svc'", "");
+    assert_problems(&bundle, &[], &["is a `SyncFail` hook for Argo CD"]);
+    write("name: spoke", "syncPolicy: {managedNamespaceMetadata: {labels: {a: b}}}");
+    let outcome = render(bundle.path()).run().success();
+    outcome.stderr_has("deploys to the cluster `spoke`").stderr_has("has `managedNamespaceMetadata`");
+}
+
+#[test]
 fn what_cannot_be_honoured_is_an_error_that_names_the_remedy() {
     let with_ref = |reference: &str, spec: &str| {
         let source =

@@ -14,7 +14,7 @@ use crate::{
     error::Failure,
     object::{
         Fields, Object, ownership,
-        release::{NAME_ANNOTATION, NAMESPACE_ANNOTATION, Release, Treatment},
+        release::{Release, Treatment, owner_of},
     },
 };
 
@@ -82,8 +82,7 @@ async fn other_manager(
 }
 
 fn named_manager(live: &Value, release: &Release) -> Option<String> {
-    if let Some((namespace, name)) =
-        live.annotation(NAMESPACE_ANNOTATION).zip(live.annotation(NAME_ANNOTATION))
+    if let Some((namespace, name)) = owner_of(live)
         && (namespace, name) != (release.namespace.as_str(), release.name.as_str())
     {
         return Some(format!("the Helm release {namespace}/{name}"));

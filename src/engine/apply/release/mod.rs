@@ -5,6 +5,7 @@
 //! hooks. No record is ever `pending`, because that would lock the release for Helm and Flux.
 
 mod crds;
+mod differences;
 mod format;
 mod hook_policy;
 mod keep;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
-    crds,
+    crds, differences,
     format::{self, Content},
     hook_policy::{self, Earlier},
     keep, record,
@@ -54,6 +54,10 @@ pub async fn prepare(
             }
             leave(context, objects, &release, latest);
             continue;
+        }
+        if !context.resumed {
+            Box::pin(differences::warn_of_takeovers(context, objects, &release, replaces_addons)).await?;
+            Box::pin(differences::warn_of_lookups(context, objects, &release)).await?;
         }
         let mut prepared = Box::pin(adjust(context, objects, &release, &history)).await?;
         // A record would describe objects that we no longer write.
@@ -119,6 +123,12 @@ async fn adjust(
         latest.is_some_and(|it| it.annotation(history::DIGEST) == Some(prepared.digest.as_str()));
 
     if let Some(chart) = &mut prepared.chart {
+        if chart.reads_revision && latest.is_some() && !is_unchanged {
+            context.progress.warn(format_args!(
+                "{release} gets a new revision, but its chart sees a first install in `.Release`; if that \
+                 matters, change the release with `helm upgrade`"
+            ));
+        }
         let unchanged = recorded.as_ref().filter(|_| is_unchanged);
         keep::generated_values(context, objects, release, chart, unchanged).await?;
     }

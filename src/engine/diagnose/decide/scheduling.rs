@@ -6,10 +6,8 @@ use super::{Cause, Evidence, claim, event, node, quote};
 use crate::object::{
     Fields,
     readiness::{awaited_node, detail},
-    scheduling::{barring_taints, key, selects},
+    scheduling::{COMPUTE_TYPE, barring_taints, key, selects},
 };
-
-const COMPUTE_TYPE: &str = "eks.amazonaws.com/compute-type";
 
 pub fn unscheduled(pod: &Value, evidence: &Evidence) -> Option<Cause> {
     let unbound = || {

@@ -63,6 +63,7 @@ pub async fn settings(
         problems
             .push(problem.hint("if the chart needs them, give them their own entry under `apply`").warning());
     }
+    problems.0.extend(reader.unread_settings().map(Problem::warning));
     let namespace = given(helm, "/namespace").or(given(&application.value, "/spec/destination/namespace"));
     let Some(namespace) = namespace.or(around.step_namespace) else {
         return Err(reader.problem("has no destination namespace").hint("give the step a `namespace`"));
@@ -75,6 +76,7 @@ pub async fn settings(
         namespace: namespace.into(),
         storage_namespace: None,
         secrets: Vec::new(),
+        is_from_argocd: true,
         kube_version: given(helm, "/kubeVersion").map(Into::into),
         api_versions: helm.list_at("/apiVersions").iter().filter_map(Value::as_str).map(Into::into).collect(),
         switches: Switches {
@@ -94,6 +96,24 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn problem(&self, predicate: impl std::fmt::Display) -> Problem {
         Problem::at(&self.application.place, format!("{} {predicate}", self.application.id()))
+    }
+
+    fn unread_settings(&self) -> impl Iterator<Item = Problem> {
+        let spec = &self.application.value["spec"];
+        let server =
+            given(spec, "/destination/server").filter(|it| !it.starts_with("https://kubernetes.default.svc"));
+        let cluster = server.or(given(spec, "/destination/name").filter(|name| *name != "in-cluster"));
+        let elsewhere = cluster.map(|cluster| {
+            self.problem(format!(
+                "deploys to the cluster `{cluster}`, and the chart goes to the one that this bundle runs on"
+            ))
+            .hint("make sure that they are the same")
+        });
+        let metadata = spec["syncPolicy"]["managedNamespaceMetadata"].is_object().then(|| {
+            self.problem("has `managedNamespaceMetadata`, which its namespace lacks until Argo CD syncs")
+                .hint("if the chart's pods need it, add a Namespace with that metadata to the step")
+        });
+        elsewhere.into_iter().chain(metadata)
     }
 
     fn chart(&self) -> Result<ChartAddress, Problem> {

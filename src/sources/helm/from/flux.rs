@@ -76,6 +76,7 @@ pub async fn settings(
         chart,
         release_name: release_name(&release.value),
         namespace: target.into(),
+        is_from_argocd: false,
         storage_namespace: (storage != target).then(|| storage.into()),
         values,
         secrets,

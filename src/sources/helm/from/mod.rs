@@ -224,6 +224,7 @@ impl Reference for FromGit {
             storage_namespace: settings.storage_namespace,
             file_values: [settings.values].into_iter().chain(self.beside.file_values.clone()).collect(),
             switches: settings.switches,
+            is_from_argocd: settings.is_from_argocd,
             ..self.beside.clone()
         }))
     }

@@ -32,6 +32,8 @@ pub struct Settings {
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
     pub switches: Switches,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_argocd: bool,
     /// The Secrets that gave values, each with only the key that was read, so that a pack can mask them too.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<Value>,
