@@ -53,7 +53,7 @@ fn a_lookup_that_helm_would_answer_gets_a_warning_from_a_pack_too() {
 
         lab.kubectl(&["create", "secret", "generic", "db", "-n", &namespace]);
         let pack = scratch.join("app.pack");
-        with_helm(cluster_init(&["pack", chart.folder.path(), "-o", &pack]), helm).run().success();
+        with_helm(cluster_init(&["pack", chart.folder.path(), &pack]), helm).run().success();
         let again = chart.command_on("run", &pack).args(["--force"]).run().success();
         assert_eq!(warned(again.stderr_has(&format!("Secret {namespace}/db"))), ["Namespace", "Secret"]);
     }
