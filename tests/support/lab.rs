@@ -2,12 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-
-use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 use super::command::Tethered;
 use super::{Cmd, binary, project_path};
@@ -142,6 +139,16 @@ impl Drop for Lab {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn join_network(namespace: &File) {
+    use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+    use std::os::fd::AsFd;
+
     move_into_link_name_space(namespace.as_fd(), Some(LinkNameSpaceType::Network)).unwrap();
+}
+
+/// The tests that need no lab share this module, so it must compile everywhere.
+#[cfg(not(target_os = "linux"))]
+fn join_network(_: &File) {
+    panic!("the lab needs Linux");
 }

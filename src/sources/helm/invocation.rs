@@ -94,9 +94,13 @@ impl Invocation<'_> {
         })
     }
 
+    fn may_look_up(&self) -> bool {
+        self.chart.has_template(|text| template::calls(text, lookups::FUNCTION))
+    }
+
     /// Returns the arguments of each `lookup` that the chart calls with these values.
     async fn lookups(&self) -> Result<Vec<Value>, Problem> {
-        if !self.chart.has_template(|text| template::calls(text, lookups::FUNCTION)) {
+        if !self.may_look_up() {
             return Ok(Vec::new());
         }
         let scratch = tempfile::tempdir().map_err(|error| self.unwritable(&error))?;
@@ -146,9 +150,14 @@ impl Invocation<'_> {
         }
         let is_named =
             |api: &&String| api.split('/').next().is_some_and(|group| problem.message.contains(group));
-        let missing = self.questions.apis.difference(apis).find(is_named)?;
-        Some(format!(
-            "the chart asks for {missing}; install that in a step that this one needs, or list it in `apiVersions`"
-        ))
+        if let Some(missing) = self.questions.apis.difference(apis).find(is_named) {
+            return Some(format!(
+                "the chart asks for {missing}; install that in a step that this one needs, or list it in `apiVersions`"
+            ));
+        }
+        (problem.message.contains("execution error") && self.may_look_up()).then(|| {
+            "`lookup` finds nothing here; if the chart misses an object, give it that setting in `values`"
+                .into()
+        })
     }
 }

@@ -56,6 +56,11 @@ fn a_lookup_that_helm_would_answer_gets_a_warning_from_a_pack_too() {
         with_helm(cluster_init(&["pack", chart.folder.path(), &pack]), helm).run().success();
         let again = chart.command_on("run", &pack).args(["--force"]).run().success();
         assert_eq!(warned(again.stderr_has(&format!("Secret {namespace}/db"))), ["Namespace", "Secret"]);
+
+        let insists =
+            r#"{{ if not (lookup "v1" "Secret" .Release.Namespace "db") }}{{ fail "no db" }}{{ end }}"#;
+        chart.folder.write("chart/templates/insists.yaml", insists);
+        with_helm(chart.command("run"), helm).run().exits(2).stderr_has("`lookup` finds nothing here");
     }
 }
 

@@ -26,7 +26,10 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(command: Cmd) -> Self {
-        let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+        #[cfg(target_os = "linux")]
+        let flags = flags | OpenptFlags::CLOEXEC;
+        let ours = pty::openpt(flags).unwrap();
         pty::unlockpt(&ours).unwrap();
         let name = pty::ptsname(&ours, Vec::new()).unwrap();
         let theirs =
