@@ -77,13 +77,15 @@ fn helm_adopts_the_release_with_a_changed_value_and_no_conflict() {
     assert_eq!(installed["data"], json!({"colour": "red", "extra": "here"}));
 
     // Helm and kubectl read the aggregated discovery document, which lags behind the group's own.
-    eventually("Paint to be discovered", || lab.try_get("-n adopted paint/paint").is_some());
+    eventually("Paint to be discovered", || {
+        lab.try_get("-n adopted paints.helm.example.com/paint").is_some()
+    });
     let upgrade =
         ["upgrade", "--install", "app", &bundle.join("chart"), "-n", "adopted", "--set", "colour=blue"];
     lab.command("helm").args(upgrade).run().success().stdout_has("STATUS: deployed");
     let upgraded = lab.get("-n adopted configmap/settings");
     assert_eq!(upgraded["metadata"]["uid"], installed["metadata"]["uid"]);
     assert_eq!(upgraded["data"], json!({"colour": "blue"}));
-    assert_eq!(lab.get("-n adopted paint/paint")["spec"]["colour"], "blue");
+    assert_eq!(lab.get("-n adopted paints.helm.example.com/paint")["spec"]["colour"], "blue");
     assert_eq!(lab.get("clusterrole/adopted-app")["rules"][0]["resourceNames"], json!(["blue"]));
 }
