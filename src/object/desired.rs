@@ -41,6 +41,11 @@ impl Object {
         self.member.as_ref().is_some_and(Member::is_in_crds)
     }
 
+    /// Whether Helm counts the object as the release's own. Hooks and `crds/` are not.
+    pub fn is_owned_by(&self, release: &Arc<Release>) -> bool {
+        self.belongs_to(release) && self.stage == Stage::Main && !self.is_in_crds()
+    }
+
     pub fn treatment(&self) -> &Treatment {
         self.member.as_ref().map_or(&Treatment::Apply, |member| &member.treatment)
     }

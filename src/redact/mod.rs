@@ -13,7 +13,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use serde_json::{Map, Value};
 
-use crate::{object::encoded, object::kinds::resembles_secret};
+use crate::object::{encoded, kinds::resembles_secret};
 use index::Index;
 
 /// The text that replaces a secret value.

@@ -12,7 +12,7 @@ use crate::{
         apply::{existing::ExistingObjects, namespace_of},
     },
     object::{
-        Fields, Object, Stage,
+        Fields, Object,
         release::{Release, owner_of},
     },
 };
@@ -25,9 +25,7 @@ pub async fn warn_of_takeovers(
     release: &Arc<Release>,
     replaces_addons: bool,
 ) -> Result<(), ApiError> {
-    let members =
-        objects.iter().filter(|it| it.belongs_to(release) && it.stage == Stage::Main && !it.is_in_crds());
-    let members = Vec::from_iter(members);
+    let members = Vec::from_iter(objects.iter().filter(|it| it.is_owned_by(release)));
     let existing = ExistingObjects::new(context, &members);
     let found = try_join_all(members.iter().map(async |&object| {
         if !existing.is_served(object).await? {

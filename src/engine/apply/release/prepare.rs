@@ -17,7 +17,7 @@ use crate::{
     },
     error::Failure,
     object::{
-        Fields, Object, Stage,
+        Fields, Object,
         adoption::adopter,
         release::{
             Release, Treatment,
@@ -83,8 +83,7 @@ async fn sample(
     objects: &[Object],
     release: &Arc<Release>,
 ) -> Result<Option<Value>, Failure> {
-    let owned =
-        objects.iter().filter(|it| it.belongs_to(release) && it.stage == Stage::Main && !it.is_in_crds());
+    let owned = objects.iter().filter(|it| it.is_owned_by(release));
     let is_workload = |object: &Object| matches!(object.kind(), "DaemonSet" | "Deployment" | "StatefulSet");
     match owned.min_by_key(|object| !is_workload(object)).filter(|_| release.storage_namespace.is_some()) {
         Some(object) => Ok(find_live(context, object).await?.map(|(_, live)| live)),
