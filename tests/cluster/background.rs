@@ -119,10 +119,10 @@ fn a_resumed_patch_waits_for_the_objects_that_git_has_taken() {
     leave_unready_to_git(&scene);
     set_state(&scene, "broken");
     // The first run resumes the step, and the second starts it over.
-    for _ in 0..2 {
-        scene.run(&[]).run().exits(3);
-        assert!(scene.states().starts_with("slow=Failed "));
-    }
+    scene.run(&[]).run().exits(3);
+    assert_eq!(scene.states(), "slow=Failed later=Ready");
+    scene.run(&[]).run().exits(3);
+    assert!(scene.states().starts_with("slow=Failed "));
     set_state(&scene, "one");
     scene.run(&[]).run().success();
 }
