@@ -68,6 +68,11 @@ pub fn is_template(name: &str) -> bool {
     name.split('/').step_by(2).find(|part| *part != "charts") == Some("templates")
 }
 
+/// A chart can pass any of its files to `tpl`, but it has no reason to pass its CRDs or its docs.
+pub fn may_be_template(name: &str) -> bool {
+    !name.starts_with("crds/") && !name.ends_with(".md") && !name.ends_with(".gotmpl")
+}
+
 fn subchart(name: &str, content: &[u8], depth: usize) -> Option<ChartFiles> {
     let is_subchart = name.rsplit('/').nth(1) == Some("charts") && name.ends_with(".tgz");
     (is_subchart && depth < DEEPEST).then(|| unpack(content).ok()).flatten()

@@ -6,7 +6,7 @@ use std::{
 };
 
 use tempfile::TempDir;
-use tokio::process::Command;
+use tokio::{process::Command, sync::OnceCell};
 
 use super::{
     archive::{self, ChartFiles},
@@ -28,6 +28,8 @@ pub struct FetchedChart {
     /// The absolute path of the chart's directory or archive.
     pub path: PathBuf,
     pub files: ChartFiles,
+    /// What `helm package` takes from a chart's directory.
+    packaged: OnceCell<ChartFiles>,
     /// The directory that a remote chart was downloaded to. It is deleted with this value.
     _download: Option<TempDir>,
 }
@@ -54,7 +56,7 @@ impl FetchedChart {
             };
             files(chart)?.into_iter().map(read).collect::<Result<_, _>>()?
         };
-        Ok(Self { path: chart.real_path()?, files, _download: None })
+        Ok(Self { path: chart.real_path()?, files, packaged: OnceCell::new(), _download: None })
     }
 
     pub fn file(&self, name: &str) -> Option<&[u8]> {
@@ -65,13 +67,17 @@ impl FetchedChart {
         archive::visit_all(&self.files, &mut |name, content| scanner.file(name, content));
     }
 
-    /// Whether a template of the chart, or of a subchart, passes this test.
-    pub fn has_template(&self, test: impl Fn(&str) -> bool) -> bool {
+    /// Whether the name and text of a file of the chart, or of a subchart, pass this test.
+    pub fn has_file(&self, test: impl Fn(&str, &str) -> bool) -> bool {
         let mut has = false;
         archive::visit_all(&self.files, &mut |name, content| {
-            has = has || archive::is_template(name) && str::from_utf8(content).is_ok_and(&test);
+            has = has || str::from_utf8(content).is_ok_and(|text| test(name, text));
         });
         has
+    }
+
+    pub fn has_template(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.has_file(|name, text| archive::is_template(name) && test(text))
     }
 
     /// Writes a copy of the chart to `scratch` with `change` made to each template, and returns its path.
@@ -81,16 +87,16 @@ impl FetchedChart {
         scratch: &Path,
         what: &str,
     ) -> Result<PathBuf, Problem> {
-        let mut packaged = None;
-        if self.path.is_dir() {
-            // Helm knows which of a directory's files belong to the chart.
+        // Helm knows which of a directory's files belong to the chart.
+        let package = async || {
             let output = tempfile::tempdir_in(scratch).map_err(|error| unwritable(what, &error))?;
             let mut command = Command::new("helm");
             command.current_dir(output.path()).arg("package").arg(&self.path);
             program::output(&mut command).await.map_err(|error| error.rendering(what))?;
-            packaged = Some(Self::open(&archive_in(output.path(), what)?)?);
-        }
-        let files = &packaged.as_ref().unwrap_or(self).files;
+            Ok::<_, Problem>(Self::open(&archive_in(output.path(), what)?)?.files)
+        };
+        let files =
+            if self.path.is_dir() { self.packaged.get_or_try_init(package).await? } else { &self.files };
         let path = scratch.join("chart.tgz");
         archive::pack_changed(files, &change)
             .and_then(|archive| fs::write(&path, archive))

@@ -50,7 +50,9 @@ impl Invocation<'_> {
         }
         frozen.texts.retain(|(name, _)| !(self.switches.skip_crds && is_crds(name)));
         if let Some(chart) = frozen.release.as_mut().and_then(|release| release.chart.as_mut()) {
-            chart.lookups = self.lookups().await?;
+            let probe = self.probe_lookups().await?;
+            chart.has_unknown_lookups = !probe.is_complete || self.may_look_up_through_tpl();
+            chart.lookups = probe.found;
             let fields = [".Release.IsInstall", ".Release.IsUpgrade", ".Release.Revision"];
             chart.reads_revision = self.chart.has_template(|text| fields.iter().any(|it| text.contains(it)));
             chart.subchart_defaults = subcharts::defaults(&self.chart.files, &rendering::merged(self.values));
@@ -87,7 +89,7 @@ impl Invocation<'_> {
             false => self.chart.path.clone(),
         };
         let command = || self.command(scratch.path()).map_err(unwritable);
-        let rendered = rendering::render([command()?, command()?], self.name.clone(), &path, what).await;
+        let rendered = rendering::render(command, scratch.path(), self.name.clone(), &path, what).await;
         rendered.map_err(|problem| Problem {
             hint: problem.hint.clone().or_else(|| self.hint(&problem)),
             ..problem
@@ -98,24 +100,32 @@ impl Invocation<'_> {
         self.chart.has_template(|text| template::calls(text, lookups::FUNCTION))
     }
 
-    /// Returns the arguments of each `lookup` that the chart calls with these values.
-    async fn lookups(&self) -> Result<Vec<Value>, Problem> {
+    /// A chart can pass a value or any of its files to `tpl`. The probe sees only the calls in templates.
+    fn may_look_up_through_tpl(&self) -> bool {
+        self.chart.has_template(|text| template::calls(text, "tpl"))
+            && (self.values.iter().any(lookups::is_in_value) || self.chart.has_file(lookups::is_in_data_file))
+    }
+
+    /// Finds each `lookup` that the chart's templates call with these values.
+    async fn probe_lookups(&self) -> Result<Probe, Problem> {
+        let mut probe = Probe::default();
         if !self.may_look_up() {
-            return Ok(Vec::new());
+            probe.is_complete = true;
+            return Ok(probe);
         }
         let scratch = tempfile::tempdir().map_err(|error| self.unwritable(&error))?;
-        let mut probe = Probe::default();
         for _ in 0..lookups::MOST_CALLS {
             let change =
                 |text: &str| probe.change(&template::with_last_apis(text, self.capabilities.apis.len()));
             let path = self.chart.changed(change, scratch.path(), &self.what).await?;
             let mut command = self.command(scratch.path()).map_err(|error| self.unwritable(&error))?;
             let rendered = program::output(command.arg("--").arg(&self.name).arg(path)).await;
+            probe.is_complete = rendered.is_ok();
             if rendered.err().and_then(|error| probe.learn(&error.to_string())).is_none() {
                 break;
             }
         }
-        Ok(probe.found)
+        Ok(probe)
     }
 
     fn unwritable(&self, error: &io::Error) -> Problem {
@@ -155,7 +165,8 @@ impl Invocation<'_> {
                 "the chart asks for {missing}; install that in a step that this one needs, or list it in `apiVersions`"
             ));
         }
-        (problem.message.contains("execution error") && self.may_look_up()).then(|| {
+        let may_look_up = || self.may_look_up() || self.may_look_up_through_tpl();
+        (problem.message.contains("execution error") && may_look_up()).then(|| {
             "`lookup` finds nothing here; if the chart misses an object, give it that setting in `values`"
                 .into()
         })

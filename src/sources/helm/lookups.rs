@@ -5,8 +5,8 @@
 
 use serde_json::{Value, json};
 
-use super::template;
-use crate::object::encoded;
+use super::{archive, template};
+use crate::{object::encoded, yaml::Text};
 
 pub const FUNCTION: &str = "lookup";
 /// A chart that looks up a random name has a new call each time.
@@ -19,6 +19,8 @@ pub struct Probe {
     known: Vec<String>,
     /// The API version, kind, namespace and name of each call that can change an object.
     pub found: Vec<Value>,
+    /// Whether the chart has been rendered to its end, so that no call is left to find.
+    pub is_complete: bool,
 }
 
 impl Probe {
@@ -43,5 +45,25 @@ impl Probe {
         }
         self.known.push(call.into());
         Some(())
+    }
+}
+
+/// Whether any text in these values calls `lookup` when it is read as a template.
+pub fn is_in_value(value: &Value) -> bool {
+    match value {
+        Value::String(text) => template::calls(text, FUNCTION),
+        Value::Array(items) => items.iter().any(is_in_value),
+        Value::Object(fields) => fields.values().any(is_in_value),
+        _ => false,
+    }
+}
+
+/// Like [`is_in_value`], for a file of a chart that is no template. Examples in comments and docs do not count.
+pub fn is_in_data_file(name: &str, text: &str) -> bool {
+    match name.rsplit('/').next() {
+        _ if archive::is_template(name) || !text.contains(FUNCTION) => false,
+        Some("values.yaml") => Text::new(name, text).values().is_ok_and(|it| it.iter().any(is_in_value)),
+        Some("values.schema.json") => false,
+        _ => archive::may_be_template(name) && template::calls(text, FUNCTION),
     }
 }

@@ -23,6 +23,8 @@ pub struct Renderings {
     pub without_crds: Text,
     /// The Unix time during which they were made.
     pub seconds: RangeInclusive<i64>,
+    /// The whitespace after the last manifest, if [`trimmed_template`] says that it matters.
+    pub ending: Option<String>,
 }
 
 struct Document<'a> {
@@ -39,6 +41,15 @@ impl Document<'_> {
             .and_then(|mut values| values.pop())
             .unwrap_or_default()
     }
+}
+
+/// `helm template` trims the whitespace after the last manifest, which Helm 4 would install. That matters only
+/// if the manifest ends in a block of text. Returns its template if it does.
+pub fn trimmed_template(without_crds: &Text) -> Option<String> {
+    let output = format!("\n{}", without_crds.text);
+    let last = documents(&output).into_iter().rfind(|document| !hook::is_hook(&document.value()))?;
+    let ending_in = |end| Document { text: &format!("{}{end}", last.text.trim_end()), ..last }.value();
+    (ending_in("\n") != ending_in(" \n\n")).then(|| last.template.into())
 }
 
 /// Returns one text for each template, with what an install applies. The rest is added to `chart`.
@@ -58,13 +69,18 @@ pub fn read(renderings: &Renderings, release: &str, chart: &mut Chart) -> Vec<(S
     let second_values: Vec<_> = second.iter().map(Document::value).collect();
     chart.generated = generated::find(&values, &second_values, &renderings.seconds);
     let mut installed = Vec::from_iter(crds.iter().map(|crd| (crd.template, crd.text.to_owned())));
-    for (document, value) in first.into_iter().zip(values) {
+    let last_manifest = values.iter().rposition(|value| !hook::is_hook(value));
+    for (index, (document, value)) in first.into_iter().zip(values).enumerate() {
         if hook::is_hook(&value) && !hook::runs_at_install(&value) {
             chart.other_hooks.push(OtherHook { template: document.template.into(), value });
         } else {
             // Helm installs a manifest with the line break that it prints after it, and a hook without. A `|+`
             // block at the end keeps that break.
-            let end = if hook::is_hook(&value) { "" } else { "\n" };
+            let end = match &renderings.ending {
+                _ if hook::is_hook(&value) => "",
+                Some(ending) if last_manifest == Some(index) => ending,
+                _ => "\n",
+            };
             let text = with_hooks_of_list(value).unwrap_or_else(|| format!("{}{end}", document.text));
             installed.push((document.template, text));
         }

@@ -47,23 +47,32 @@ pub async fn pull(helm: &Helm, scratch: &Path, what: &str) -> Result<PathBuf, Pr
     Ok(archive.unwrap_or_else(|| Err(io::ErrorKind::NotFound.into())).map_err(unusable)?.path())
 }
 
-/// Renders the chart twice, because what differs between the two is what the chart generates. `commands`
-/// are two equal `helm template` commands that lack only the release's name and the chart.
+/// Renders the chart twice, because what differs between the two is what the chart generates. `command` makes
+/// a `helm template` command that runs in `scratch`, and lacks only the release's name and the chart.
 pub async fn render(
-    commands: [Command; 2],
+    command: impl Fn() -> Result<Command, Problem>,
+    scratch: &Path,
     name: String,
     chart: &Path,
     what: &str,
 ) -> Result<Frozen, Problem> {
-    let run = async |mut command: Command| {
-        let output = program::output(command.arg("--").arg(&name).arg(chart)).await;
+    let run = async |mut command: Command, flags: &[&str]| {
+        let output = program::output(command.args(flags).arg("--").arg(&name).arg(chart)).await;
         Text::decode(what, &output.map_err(|error| Problem { may_clear: false, ..error.rendering(what) })?)
     };
-    let [mut first, second] = commands;
-    first.arg("--include-crds");
+    let (first, second) = (command()?, command()?);
     let started = Timestamp::now().as_second();
-    let (with_crds, without_crds) = tokio::try_join!(run(first), run(second))?;
-    let renderings = Renderings { with_crds, without_crds, seconds: started..=Timestamp::now().as_second() };
+    let (with_crds, without_crds) = tokio::try_join!(run(first, &["--include-crds"]), run(second, &[]))?;
+    let seconds = started..=Timestamp::now().as_second();
+    let mut renderings = Renderings { with_crds, without_crds, seconds, ending: None };
+    if let Some(template) = output::trimmed_template(&renderings.without_crds) {
+        // Helm does not trim what it writes to files.
+        run(command()?, &["--no-hooks", "--output-dir=untrimmed"]).await?;
+        let text = fs::read_to_string(scratch.join("untrimmed").join(&template)).map_err(|error| {
+            Problem::new(format!("cannot read {template} of {what}: {}", walk::describe(&error)))
+        })?;
+        renderings.ending = Some(text[text.trim_end().len()..].into());
+    }
 
     let mut chart = describe(chart, what)?;
     let texts = output::read(&renderings, &name, &mut chart);

@@ -66,6 +66,34 @@ fn a_lookup_that_helm_would_answer_gets_a_warning_from_a_pack_too() {
 
 #[test]
 #[ignore = "needs a lab"]
+fn a_lookup_that_cannot_be_checked_gets_a_warning() {
+    const CALL: &str = "{{ lookup `v1` `Service` `default` `kubernetes` | len }}";
+    const WARNING: &str = "may call `lookup` for objects that cannot be checked";
+    let lab = Lab::shared();
+    let chart_with = |value: &str| {
+        let chart = Chart::new(&lab, "unchecked", &format!("{SETTINGS}data: {{a: '{{{{ {value} }}}}'}}"));
+        chart.folder.write("chart/values.yaml", format!("# For example: {CALL}\ntext: plain"));
+        chart.folder.write("chart/README.md", CALL);
+        chart
+    };
+    let plan = |chart: &Chart| chart.command("plan").run().success();
+
+    let chart = chart_with("tpl .Values.text .");
+    plan(&chart).never_shows("lookup");
+    chart.configure("", &format!("values: {{text: '{CALL}'}},"));
+    plan(&chart).stderr_has(WARNING);
+    chart.configure("", "");
+    chart.folder.write("chart/values.yaml", format!("text: '{CALL}'"));
+    plan(&chart).stderr_has(WARNING);
+
+    let chart = chart_with("tpl (.Files.Get `text`) .");
+    chart.folder.write("chart/text", CALL);
+    plan(&chart).stderr_has(WARNING);
+    plan(&chart_with("lookup `v1` `Secret` `default` (randAlpha 20 | lower) | len")).stderr_has(WARNING);
+}
+
+#[test]
+#[ignore = "needs a lab"]
 fn a_later_revision_of_a_chart_that_tells_it_from_an_install_gets_a_warning() {
     let lab = Lab::shared();
     let chart =

@@ -160,6 +160,27 @@ fn an_install_leaves_what_helm_3_and_helm_4_leave() {
     }
 }
 
+#[test]
+#[ignore = "needs a lab"]
+fn a_block_that_ends_the_last_manifest_keeps_the_whitespace_that_helm_keeps() {
+    let lab = Lab::shared();
+    let hook = hook("ConfigMap", "after", "post-install", "");
+    let cases = [("|+", "x\n\n".to_owned()), ("|", format!("x  {hook}"))];
+    for (index, helm) in helm_versions().iter().enumerate() {
+        for (case, (style, rest)) in cases.iter().enumerate() {
+            let template = format!(
+                "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: last}}\ndata:\n  a: {style}\n    {rest}"
+            );
+            let [theirs, ours] = ["theirs", "ours"]
+                .map(|it| Chart::new(&lab, &format!("last-{it}-{index}-{case}"), &template));
+            theirs.helm(helm, "install app CHART --create-namespace").success();
+            with_helm(ours.command("run"), helm).run().success();
+            let data = |chart: &Chart| chart.get("configmaps/last").unwrap()["data"].take();
+            assert_eq!(data(&ours), data(&theirs), "{style}, with {helm}");
+        }
+    }
+}
+
 const LISTS: &str = "
 apiVersion: v1
 kind: List

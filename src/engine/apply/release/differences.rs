@@ -62,6 +62,12 @@ pub async fn warn_of_lookups(
     objects: &[Object],
     release: &Arc<Release>,
 ) -> Result<(), ApiError> {
+    if release.chart.as_ref().is_some_and(|chart| chart.has_unknown_lookups) {
+        context.progress.warn(format_args!(
+            "{release} may call `lookup` for objects that cannot be checked, and it finds nothing here; give \
+             the chart what it looks for in `values`"
+        ));
+    }
     for call in release.chart.iter().flat_map(|chart| &chart.lookups) {
         let [api_version, kind, namespace, name] =
             [0, 1, 2, 3].map(|at| call[at].as_str().unwrap_or_default());
