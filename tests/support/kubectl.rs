@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{API_URL, Cmd, Lab, Outcome};
+use super::{API_URL, Lab, Outcome};
 
 impl Lab {
     /// One of Calico's CRDs uses a CEL function of Kubernetes 1.31, so on 1.30 the right result is a refusal.
@@ -55,22 +55,12 @@ impl Lab {
     /// answer's body, which for an error is a `Status`.
     #[track_caller]
     pub fn api(&self, method: &str, path: &str, body: Option<&Value>) -> Value {
-        let mut curl = Cmd::new("curl")
-            .args([
-                "-sS",
-                "-X",
-                method,
-                "--cacert",
-                &self.file("ca.crt"),
-                "--oauth2-bearer",
-                &self.admin_token(),
-            ])
-            .arg(format!("{API_URL}{path}"));
+        let request = self.client.request(method.parse().unwrap(), format!("{API_URL}{path}"));
+        let mut request = request.bearer_auth(self.admin_token());
         if let Some(body) = body {
             let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
-            let content_type = format!("Content-Type: application/{format}");
-            curl = curl.args(["-H", &content_type, "--data-binary", "@-"]).stdin(body.to_string());
+            request = request.header("Content-Type", format!("application/{format}")).body(body.to_string());
         }
-        curl.run().success().json()
+        serde_json::from_reader(request.send().unwrap()).unwrap()
     }
 }

@@ -3,10 +3,14 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use reqwest::{Certificate, blocking::Client};
 
 use super::command::Tethered;
+use super::proxy::crypto_provider;
+use super::wait::PATIENCE;
 use super::{Cmd, binary, project_path};
 
 /// The address of the node, of the API server, and of the servers that pods need to reach.
@@ -29,6 +33,19 @@ impl Cluster {
         assert!(answer.is_some(), "the lab did not start; it needs root and scripts/lab/install-tools");
         Self { folder, _holder: holder }
     }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(format!("{}/{name}", self.folder)).unwrap()
+    }
+
+    /// The client has a thread of its own, which stays in the network namespace of the thread that calls this.
+    fn client(&self) -> Client {
+        _ = Arc::unwrap_or_clone(crypto_provider()).install_default();
+        let ca = Certificate::from_pem(self.read("ca.crt").as_bytes()).unwrap();
+        // A connection that is kept would break when a test stops the API server.
+        let builder = Client::builder().pool_max_idle_per_host(0);
+        builder.tls_certs_only([ca]).no_proxy().timeout(PATIENCE).build().unwrap()
+    }
 }
 
 /// A cluster. While it lives, the thread that made it is in the cluster's network namespace, as are
@@ -37,6 +54,7 @@ pub struct Lab {
     cluster: Option<Cluster>,
     reusable: AtomicBool,
     home_network: File,
+    pub(super) client: Client,
 }
 
 impl Lab {
@@ -62,9 +80,8 @@ impl Lab {
 
     fn enter(cluster: Cluster, reusable: bool) -> Self {
         let home_network = File::open("/proc/thread-self/ns/net").unwrap();
-        let lab = Self { cluster: Some(cluster), reusable: reusable.into(), home_network };
-        join_network(&File::open(format!("/proc/{}/ns/net", lab.read("pid").trim())).unwrap());
-        lab
+        join_network(&File::open(format!("/proc/{}/ns/net", cluster.read("pid").trim())).unwrap());
+        Self { client: cluster.client(), cluster: Some(cluster), reusable: reusable.into(), home_network }
     }
 
     fn folder(&self) -> &str {
@@ -77,7 +94,7 @@ impl Lab {
     }
 
     fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.file(name)).unwrap()
+        self.cluster.as_ref().unwrap().read(name)
     }
 
     pub fn kubeconfig(&self) -> String {
