@@ -62,9 +62,9 @@ pub struct Chart {
     /// The API version, kind, namespace and name of each `lookup` that the chart called, and that found nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lookups: Vec<Value>,
-    /// Whether the chart may have called `lookup` for more than these.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_unknown_lookups: bool,
+    /// Why the chart may have called `lookup` for more than these.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unchecked_lookups: Option<String>,
     /// Whether a template asks if this is an install or an upgrade, or for the revision.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub reads_revision: bool,

@@ -42,16 +42,16 @@ fn visit_at(files: &ChartFiles, depth: usize, visit: &mut dyn FnMut(&str, &[u8])
 }
 
 /// Builds an archive in which `change` has been applied to each template, including those of subcharts.
-pub fn pack_changed(files: &ChartFiles, change: &dyn Fn(&str) -> String) -> io::Result<Vec<u8>> {
+pub fn pack_changed(files: &ChartFiles, change: &dyn Fn(&str, &str) -> String) -> io::Result<Vec<u8>> {
     pack_at(files, 0, change)
 }
 
-fn pack_at(files: &ChartFiles, depth: usize, change: &dyn Fn(&str) -> String) -> io::Result<Vec<u8>> {
+fn pack_at(files: &ChartFiles, depth: usize, change: &dyn Fn(&str, &str) -> String) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
     for (name, content) in files {
         let changed = match (subchart(name, content, depth), str::from_utf8(content)) {
             (Some(files), _) => Some(pack_at(&files, depth + 1, change)?),
-            (None, Ok(text)) if is_template(name) => Some(change(text).into_bytes()),
+            (None, Ok(text)) if is_template(name) => Some(change(name, text).into_bytes()),
             (None, _) => None,
         };
         let content = changed.as_ref().unwrap_or(content);
@@ -66,11 +66,6 @@ fn pack_at(files: &ChartFiles, depth: usize, change: &dyn Fn(&str) -> String) ->
 
 pub fn is_template(name: &str) -> bool {
     name.split('/').step_by(2).find(|part| *part != "charts") == Some("templates")
-}
-
-/// A chart can pass any of its files to `tpl`, but it has no reason to pass its CRDs or its docs.
-pub fn may_be_template(name: &str) -> bool {
-    !name.starts_with("crds/") && !name.ends_with(".md") && !name.ends_with(".gotmpl")
 }
 
 fn subchart(name: &str, content: &[u8], depth: usize) -> Option<ChartFiles> {

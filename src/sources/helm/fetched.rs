@@ -80,10 +80,10 @@ impl FetchedChart {
         self.has_file(|name, text| archive::is_template(name) && test(text))
     }
 
-    /// Writes a copy of the chart to `scratch` with `change` made to each template, and returns its path.
+    /// Writes a copy of the chart to `scratch`, and returns its path. `change` gets each template's name and text.
     pub async fn changed(
         &self,
-        change: impl Fn(&str) -> String,
+        change: impl Fn(&str, &str) -> String,
         scratch: &Path,
         what: &str,
     ) -> Result<PathBuf, Problem> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::{
+    archive,
     capabilities::Capabilities,
     fetched::FetchedChart,
     keys::Switches,
@@ -51,8 +52,7 @@ impl Invocation<'_> {
         frozen.texts.retain(|(name, _)| !(self.switches.skip_crds && is_crds(name)));
         if let Some(chart) = frozen.release.as_mut().and_then(|release| release.chart.as_mut()) {
             let probe = self.probe_lookups().await?;
-            chart.has_unknown_lookups = !probe.is_complete || self.may_look_up_through_tpl();
-            chart.lookups = probe.found;
+            (chart.lookups, chart.unchecked_lookups) = (probe.found, probe.unchecked);
             let fields = [".Release.IsInstall", ".Release.IsUpgrade", ".Release.Revision"];
             chart.reads_revision = self.chart.has_template(|text| fields.iter().any(|it| text.contains(it)));
             chart.subchart_defaults = subcharts::defaults(&self.chart.files, &rendering::merged(self.values));
@@ -83,7 +83,7 @@ impl Invocation<'_> {
         let path = match self.questions.may_find_removed_api(apis) {
             true => {
                 self.chart
-                    .changed(|text| template::with_last_apis(text, apis.len()), scratch.path(), what)
+                    .changed(|_, text| template::with_last_apis(text, apis.len()), scratch.path(), what)
                     .await?
             }
             false => self.chart.path.clone(),
@@ -97,34 +97,42 @@ impl Invocation<'_> {
     }
 
     fn may_look_up(&self) -> bool {
-        self.chart.has_template(|text| template::calls(text, lookups::FUNCTION))
+        let has_call = |text: &str| template::calls(text, lookups::FUNCTION);
+        let has_tpl = |text: &str| template::calls(text, "tpl");
+        self.chart.has_template(|text| has_call(text) || has_tpl(text) && lookups::is_in_text(text))
+            || self.has_lookup_in_data() && self.chart.has_template(has_tpl)
     }
 
-    /// A chart can pass a value or any of its files to `tpl`. The probe sees only the calls in templates.
-    fn may_look_up_through_tpl(&self) -> bool {
-        self.chart.has_template(|text| template::calls(text, "tpl"))
-            && (self.values.iter().any(lookups::is_in_value) || self.chart.has_file(lookups::is_in_data_file))
+    /// A chart can give a value, or any of its files, to `tpl`.
+    fn has_lookup_in_data(&self) -> bool {
+        self.values.iter().any(lookups::is_in_value)
+            || self.chart.has_file(|name, text| !archive::is_template(name) && lookups::is_in_text(text))
     }
 
-    /// Finds each `lookup` that the chart's templates call with these values.
+    /// Finds each `lookup` that the chart calls with these values.
     async fn probe_lookups(&self) -> Result<Probe, Problem> {
         let mut probe = Probe::default();
         if !self.may_look_up() {
-            probe.is_complete = true;
             return Ok(probe);
         }
+        probe.has_call_in_data = self.has_lookup_in_data();
         let scratch = tempfile::tempdir().map_err(|error| self.unwritable(&error))?;
-        for _ in 0..lookups::MOST_CALLS {
-            let change =
-                |text: &str| probe.change(&template::with_last_apis(text, self.capabilities.apis.len()));
+        for _ in 0..=lookups::MOST_CALLS {
+            let change = |name: &str, text: &str| {
+                probe.change(name, &template::with_last_apis(text, self.capabilities.apis.len()))
+            };
             let path = self.chart.changed(change, scratch.path(), &self.what).await?;
             let mut command = self.command(scratch.path()).map_err(|error| self.unwritable(&error))?;
-            let rendered = program::output(command.arg("--").arg(&self.name).arg(path)).await;
-            probe.is_complete = rendered.is_ok();
-            if rendered.err().and_then(|error| probe.learn(&error.to_string())).is_none() {
-                break;
+            let Err(error) = program::output(command.arg("--").arg(&self.name).arg(path)).await else {
+                return Ok(probe);
+            };
+            if probe.learn(&error.to_string()).is_none() {
+                // Helm's complaint is left out, because it is about our copy and may quote the chart's values.
+                probe.unchecked = Some("Helm could not render the copy of it that finds the calls".into());
+                return Ok(probe);
             }
         }
+        probe.unchecked = Some(format!("it makes more than {} different calls", lookups::MOST_CALLS));
         Ok(probe)
     }
 
@@ -165,8 +173,7 @@ impl Invocation<'_> {
                 "the chart asks for {missing}; install that in a step that this one needs, or list it in `apiVersions`"
             ));
         }
-        let may_look_up = || self.may_look_up() || self.may_look_up_through_tpl();
-        (problem.message.contains("execution error") && may_look_up()).then(|| {
+        (problem.message.contains("execution error") && self.may_look_up()).then(|| {
             "`lookup` finds nothing here; if the chart misses an object, give it that setting in `values`"
                 .into()
         })

@@ -43,8 +43,8 @@ impl Document<'_> {
     }
 }
 
-/// `helm template` trims the whitespace after the last manifest, which Helm 4 would install. That matters only
-/// if the manifest ends in a block of text. Returns its template if it does.
+/// `helm template` trims the whitespace after the last manifest, which Helm 4 would install. Returns the
+/// manifest's template if it ends in a block of text, whose value includes that whitespace.
 pub fn trimmed_template(without_crds: &Text) -> Option<String> {
     let output = format!("\n{}", without_crds.text);
     let last = documents(&output).into_iter().rfind(|document| !hook::is_hook(&document.value()))?;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    archive,
     capabilities::{Capabilities, leading_number, minor_of},
     template::{Token, actions},
 };
@@ -90,7 +89,8 @@ impl Scanner {
         if name.rsplit('/').next() == Some("Chart.yaml") {
             let constraint = text.lines().find_map(|line| line.split_once("kubeVersion:"));
             self.questions.minors.extend(constraint.into_iter().flat_map(|(_, rest)| minors_in(rest)));
-        } else if archive::may_be_template(name) {
+        } else if !name.starts_with("crds/") && !name.ends_with(".md") && !name.ends_with(".gotmpl") {
+            // Any other file may be a template, because a chart can pass it to `tpl`.
             self.template(text);
         }
     }

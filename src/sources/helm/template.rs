@@ -1,4 +1,4 @@
-//! Reads just enough of Go's template syntax to find where a chart uses `.Capabilities` or `lookup`.
+//! Reads just enough of Go's template syntax to find where a chart uses `.Capabilities`, `lookup` or `tpl`.
 
 /// A part of the text between `{{` and `}}`. Operators and spaces are left out.
 #[derive(Clone, Copy, Debug, PartialEq)]

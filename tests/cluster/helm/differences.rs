@@ -68,28 +68,31 @@ fn a_lookup_that_helm_would_answer_gets_a_warning_from_a_pack_too() {
 #[ignore = "needs a lab"]
 fn a_lookup_that_cannot_be_checked_gets_a_warning() {
     const CALL: &str = "{{ lookup `v1` `Service` `default` `kubernetes` | len }}";
-    const WARNING: &str = "may call `lookup` for objects that cannot be checked";
     let lab = Lab::shared();
     let chart_with = |value: &str| {
         let chart = Chart::new(&lab, "unchecked", &format!("{SETTINGS}data: {{a: '{{{{ {value} }}}}'}}"));
-        chart.folder.write("chart/values.yaml", format!("# For example: {CALL}\ntext: plain"));
-        chart.folder.write("chart/README.md", CALL);
+        chart.folder.write("chart/values.yaml", format!("{{text: '{CALL}'}}"));
+        chart.folder.write("chart/files/text.gotmpl", CALL);
+        chart.folder.write("chart/templates/NOTES.txt", "{{ tpl (.Files.Get `files/text.gotmpl`) . }}");
         chart
     };
-    let plan = |chart: &Chart| chart.command("plan").run().success();
-
-    let chart = chart_with("tpl .Values.text .");
-    plan(&chart).never_shows("lookup");
-    chart.configure("", &format!("values: {{text: '{CALL}'}},"));
-    plan(&chart).stderr_has(WARNING);
-    chart.configure("", "");
-    chart.folder.write("chart/values.yaml", format!("text: '{CALL}'"));
-    plan(&chart).stderr_has(WARNING);
-
-    let chart = chart_with("tpl (.Files.Get `text`) .");
-    chart.folder.write("chart/text", CALL);
-    plan(&chart).stderr_has(WARNING);
-    plan(&chart_with("lookup `v1` `Secret` `default` (randAlpha 20 | lower) | len")).stderr_has(WARNING);
+    for helm in helm_versions() {
+        let plan = |chart: &Chart| with_helm(chart.command("plan"), &helm).run().success();
+        let literal = format!("tpl \"{CALL}\" .");
+        for value in [
+            "tpl .Values.text .",
+            ". | tpl (.Files.Get `files/text.gotmpl`)",
+            &literal,
+            "tpl `{{ tpl .Values.text . }}` .",
+        ] {
+            plan(&chart_with(value)).stderr_has("app/templates/all.yaml may call `lookup` through `tpl`");
+        }
+        let overridden = chart_with("tpl .Values.text .");
+        overridden.configure("", "values: {text: '{{ .Values.lookup | default 1 }}'},");
+        plan(&overridden).never_shows("`lookup`");
+    }
+    let random = chart_with("lookup `v1` `Secret` `default` (randAlpha 20 | lower) | len");
+    random.command("plan").run().success().stderr_has("it makes more than 64 different calls");
 }
 
 #[test]

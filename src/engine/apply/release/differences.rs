@@ -62,10 +62,10 @@ pub async fn warn_of_lookups(
     objects: &[Object],
     release: &Arc<Release>,
 ) -> Result<(), ApiError> {
-    if release.chart.as_ref().is_some_and(|chart| chart.has_unknown_lookups) {
+    if let Some(cause) = release.chart.as_ref().and_then(|chart| chart.unchecked_lookups.as_ref()) {
         context.progress.warn(format_args!(
-            "{release} may call `lookup` for objects that cannot be checked, and it finds nothing here; give \
-             the chart what it looks for in `values`"
+            "`lookup` finds nothing here, and what the chart of {release} looks for is not known, because \
+             {cause}; give the chart what it needs in `values`"
         ));
     }
     for call in release.chart.iter().flat_map(|chart| &chart.lookups) {

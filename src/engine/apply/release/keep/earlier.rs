@@ -75,6 +75,10 @@ fn counterpart<'a>(new: &str, value: &str, old: &'a str) -> Option<&'a str> {
     }
     let rest = if before.is_empty() { old } else { after_same_context(new, &before, old)? };
     let Some(next) = after.chars().next() else { return Some(rest).filter(|rest| !rest.is_empty()) };
+    // Helm 3 and 4 leave different whitespace at the end of a block, so that says nothing of where a value ends.
+    if after.trim().is_empty() && !value.contains(char::is_whitespace) {
+        return rest.lines().next().map(str::trim_end).filter(|found| !found.is_empty());
+    }
     // A password in a URL ends at the last `@`. Elsewhere, a longer match may take in a setting that was removed.
     let is_whole =
         |found: &&str| found.len() == value.len() || next == '@' && !found.contains(char::is_whitespace);
@@ -117,6 +121,10 @@ mod tests {
             ("size: 2\nkey: NEW\n", "size: 1\n", None),
             ("db://app:NEW@one", "db://app:O@D@one", Some("O@D")),
             ("db://app:NEW@one", "db://app:OL@DER@one", Some("OL@DER")),
+            ("NEW \n\n", "OLDER\n", Some("OLDER")),
+            ("key: NEW\n", "key: OLD \n\n", Some("OLD")),
+            ("key: NEW\n", "key: O D", Some("O D")),
+            ("key: NEW \n", "key: OLD\nlast: y\n", Some("OLD")),
             ("pw=NEW&tls=on", "pw=OLD&size=1&tls=on", Some("OLD")),
         ] {
             assert_eq!(counterpart(new, "NEW", old), expected, "{new}");
