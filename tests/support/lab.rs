@@ -144,9 +144,14 @@ impl Drop for Lab {
     fn drop(&mut self) {
         if std::thread::panicking() {
             // The cluster ends with the test, so this is the last chance to see why a pod was stuck.
-            for what in ["pods --output=wide", "events --field-selector=type=Warning"] {
-                let get = self.command("kubectl").args(["get", "--all-namespaces", "--request-timeout=10s"]);
-                print!("{}", get.args(what.split(' ')).run().stdout);
+            for words in [
+                "get pods --all-namespaces --output=wide",
+                "get events --all-namespaces --field-selector=type=Warning",
+                // `logs` needs a selector, and no pod has this label.
+                "logs --namespace=kube-system --selector=!unused --all-containers --prefix --ignore-errors --tail=20",
+            ] {
+                let kubectl = self.command("kubectl").args(words.split(' ')).arg("--request-timeout=10s");
+                print!("{}", kubectl.run().stdout);
             }
         }
         join_network(&self.home_network);
