@@ -61,6 +61,6 @@ impl Lab {
             let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
             request = request.header("Content-Type", format!("application/{format}")).body(body.to_string());
         }
-        serde_json::from_reader(request.send().unwrap()).unwrap()
+        serde_json::from_slice(&request.send().unwrap().bytes().unwrap()).unwrap()
     }
 }
