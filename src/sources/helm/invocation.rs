@@ -96,26 +96,21 @@ impl Invocation<'_> {
         })
     }
 
-    fn may_look_up(&self) -> bool {
-        let has_call = |text: &str| template::calls(text, lookups::FUNCTION);
-        let has_tpl = |text: &str| template::calls(text, "tpl");
-        self.chart.has_template(|text| has_call(text) || has_tpl(text) && lookups::is_in_text(text))
-            || self.has_lookup_in_data() && self.chart.has_template(has_tpl)
-    }
-
-    /// A chart can give a value, or any of its files, to `tpl`.
-    fn has_lookup_in_data(&self) -> bool {
-        self.values.iter().any(lookups::is_in_value)
-            || self.chart.has_file(|name, text| !archive::is_template(name) && lookups::is_in_text(text))
+    /// Returns a new probe, if the chart may call `lookup` at all.
+    fn lookup_probe(&self) -> Option<Probe> {
+        // A chart can give a value, or any of its files, to `tpl`.
+        let has_call_in_data = self.values.iter().any(lookups::is_in_value)
+            || self.chart.has_file(|name, text| !archive::is_template(name) && lookups::is_in_text(text));
+        let may_call = |text: &str| {
+            template::calls(text, lookups::FUNCTION)
+                || (has_call_in_data || lookups::is_in_text(text)) && template::calls(text, "tpl")
+        };
+        self.chart.has_template(may_call).then(|| Probe::new(has_call_in_data))
     }
 
     /// Finds each `lookup` that the chart calls with these values.
     async fn probe_lookups(&self) -> Result<Probe, Problem> {
-        let mut probe = Probe::default();
-        if !self.may_look_up() {
-            return Ok(probe);
-        }
-        probe.has_call_in_data = self.has_lookup_in_data();
+        let Some(mut probe) = self.lookup_probe() else { return Ok(Probe::default()) };
         let scratch = tempfile::tempdir().map_err(|error| self.unwritable(&error))?;
         for _ in 0..=lookups::MOST_CALLS {
             let change = |name: &str, text: &str| {
@@ -173,7 +168,7 @@ impl Invocation<'_> {
                 "the chart asks for {missing}; install that in a step that this one needs, or list it in `apiVersions`"
             ));
         }
-        (problem.message.contains("execution error") && self.may_look_up()).then(|| {
+        (problem.message.contains("execution error") && self.lookup_probe().is_some()).then(|| {
             "`lookup` finds nothing here; if the chart misses an object, give it that setting in `values`"
                 .into()
         })

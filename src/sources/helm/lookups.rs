@@ -21,7 +21,7 @@ const THROUGH_TPL: &str = "tpl";
 #[derive(Default)]
 pub struct Probe {
     /// Whether a value, or a file that is no template, has a call. Text that calls `tpl` again may reach it.
-    pub has_call_in_data: bool,
+    has_call_in_data: bool,
     /// The arguments of each call so far, as JSON in base64.
     known: Vec<String>,
     /// The API version, kind, namespace and name of each call that can change an object.
@@ -31,6 +31,10 @@ pub struct Probe {
 }
 
 impl Probe {
+    pub fn new(has_call_in_data: bool) -> Self {
+        Self { has_call_in_data, ..Self::default() }
+    }
+
     /// Makes the template fail at a call that is not known. A known one finds nothing.
     pub fn change(&self, name: &str, text: &str) -> String {
         // Notes change no object, so their calls do not count.
