@@ -52,7 +52,8 @@ impl Lab {
     }
 
     /// One request as the admin, far cheaper than kubectl. A `PATCH` is a JSON merge patch. Returns the
-    /// answer's body, which for an error is a `Status`.
+    /// answer's body. An error is a `Status`, or a string if the API server answers in plain text, as it does
+    /// for a path that it does not serve yet.
     #[track_caller]
     pub fn api(&self, method: &str, path: &str, body: Option<&Value>) -> Value {
         let request = self.client.request(method.parse().unwrap(), format!("{API_URL}{path}"));
@@ -61,6 +62,7 @@ impl Lab {
             let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
             request = request.header("Content-Type", format!("application/{format}")).body(body.to_string());
         }
-        serde_json::from_slice(&request.send().unwrap().bytes().unwrap()).unwrap()
+        let answer = request.send().unwrap().text().unwrap();
+        serde_json::from_str(&answer).unwrap_or(Value::String(answer))
     }
 }

@@ -118,10 +118,10 @@ impl ManyKinds {
                 open_crd("load.test/v1", &format!("Kind{n}"), &format!("kind{n}s"), "Namespaced");
             ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions".into(), definition)
         };
+        let served = || lab.api("GET", "/apis/load.test/v1", None)["resources"].as_array().map(Vec::len);
+        assert_eq!(served(), None, "the lab has these kinds already");
         send_all(lab, "POST", (0..count).map(definition));
-        eventually("all kinds to be served", || {
-            lab.api("GET", "/apis/load.test/v1", None)["resources"].as_array().map(Vec::len) == Some(count)
-        });
+        eventually("all kinds to be served", || served() == Some(count));
         let object = |n| json!({"apiVersion": "load.test/v1", "kind": format!("Kind{n}"), "metadata": {"name": "one"}});
         create_namespace(lab, "kinds");
         send_all(
