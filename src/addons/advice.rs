@@ -25,25 +25,14 @@ pub fn leftover_cni_file(old: &Value, replacement: &[Object]) -> Option<String> 
 
 /// Finds CNI config file names, such as `05-cilium.conflist`, in the strings of DaemonSets and ConfigMaps.
 fn cni_files(objects: &[Object]) -> Vec<&str> {
-    let mut texts = Vec::new();
     let relevant =
         objects.iter().filter(|object| matches!(object.built_in_kind(), "DaemonSet" | "ConfigMap"));
-    relevant.for_each(|object| collect_texts(&object.value, &mut texts));
-    let words =
-        texts.into_iter().flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)));
+    let texts = relevant.flat_map(Fields::strings);
+    let words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_.".contains(c)));
     words
         .filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
         .filter(|word| word.ends_with(".conflist") || word.ends_with(".conf"))
         .collect()
-}
-
-fn collect_texts<'a>(value: &'a Value, texts: &mut Vec<&'a str>) {
-    match value {
-        Value::String(text) => texts.push(text),
-        Value::Array(items) => items.iter().for_each(|item| collect_texts(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|field| collect_texts(field, texts)),
-        _ => {}
-    }
 }
 
 /// Returns the ServiceAccount and ConfigMaps that the workload's pods need to start. The result is empty

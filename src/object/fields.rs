@@ -1,5 +1,7 @@
 //! Accessors for an object's fields that never panic, even if the object is malformed.
 
+use std::iter;
+
 use serde_json::Value;
 
 /// A field that is missing or has the wrong type reads as empty or `None`.
@@ -17,6 +19,16 @@ pub trait Fields {
 
     fn list_at(&self, pointer: &str) -> &[Value] {
         self.json().pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns the strings at every depth, without the keys.
+    fn strings(&self) -> Box<dyn Iterator<Item = &str> + '_> {
+        match self.json() {
+            Value::String(text) => Box::new(iter::once(text.as_str())),
+            Value::Array(items) => Box::new(items.iter().flat_map(Value::strings)),
+            Value::Object(fields) => Box::new(fields.values().flat_map(Value::strings)),
+            _ => Box::new(iter::empty()),
+        }
     }
 
     fn api_version(&self) -> &str {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     error::{Problem, Problems},
-    object::release::is_in_crds,
+    object::{Fields, release::is_in_crds},
     sources::{pack::Frozen, program, walk},
     yaml::{self, Text},
 };
@@ -99,7 +99,7 @@ impl Invocation<'_> {
     /// Returns a new probe, if the chart may call `lookup` at all.
     fn lookup_probe(&self) -> Option<Probe> {
         // A chart can give a value, or any of its files, to `tpl`.
-        let has_call_in_data = self.values.iter().any(lookups::is_in_value)
+        let has_call_in_data = self.values.iter().flat_map(Fields::strings).any(lookups::is_in_text)
             || self.chart.has_file(|name, text| !archive::is_template(name) && lookups::is_in_text(text));
         let may_call = |text: &str| {
             template::calls(text, lookups::FUNCTION)

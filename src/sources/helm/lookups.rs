@@ -86,12 +86,3 @@ pub fn is_in_text(text: &str) -> bool {
         LazyLock::new(|| Regex::new(&call_of(FUNCTION)).expect("the pattern is valid"));
     text.contains(FUNCTION) && PATTERN.is_match(text)
 }
-
-pub fn is_in_value(value: &Value) -> bool {
-    match value {
-        Value::String(text) => is_in_text(text),
-        Value::Array(items) => items.iter().any(is_in_value),
-        Value::Object(fields) => fields.values().any(is_in_value),
-        _ => false,
-    }
-}

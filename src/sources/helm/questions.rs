@@ -12,6 +12,7 @@ use super::{
     capabilities::{Capabilities, leading_number, minor_of},
     template::{Token, actions},
 };
+use crate::object::Fields;
 
 /// Packs store this type, so its format must stay compatible.
 #[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
@@ -97,12 +98,7 @@ impl Scanner {
 
     /// A value may be a template too.
     pub fn values(&mut self, values: &Value) {
-        match values {
-            Value::String(text) => self.template(text),
-            Value::Array(items) => items.iter().for_each(|item| self.values(item)),
-            Value::Object(fields) => fields.values().for_each(|field| self.values(field)),
-            _ => {}
-        }
+        values.strings().for_each(|text| self.template(text));
     }
 
     pub fn finish(mut self) -> Questions {
