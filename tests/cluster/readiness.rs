@@ -164,7 +164,7 @@ fn a_failure_names_the_crd_or_the_service_that_causes_it() {
     let mut clashing = definition("why.ready.test", "Second");
     clashing["spec"]["names"]["singular"] = "first".into();
     lab.apply(&definition("why.ready.test", "First").to_string());
-    lab.kubectl(&["wait", "--for=condition=Established", "customresourcedefinition/firsts.why.ready.test"]);
+    lab.await_served("firsts.why.ready.test");
     lab.apply(&clashing.to_string());
     for (version, kind, reason) in [
         ("v1", "Second", "seconds.why.ready.test is not established: \"first\" is already in use"),

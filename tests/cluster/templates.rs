@@ -29,11 +29,6 @@ fn run(lab: &Lab, template: &str, vars: &[&str]) -> Cmd {
     run.args(vars.iter().flat_map(|var| ["--var", var]))
 }
 
-fn define(lab: &Lab, group_version: &str, kind: &str, plural: &str, scope: &str) {
-    lab.define(&open_crd(group_version, kind, plural, scope));
-    eventually("the kind to be served", || lab.try_get(plural).is_some());
-}
-
 #[test]
 #[ignore = "needs a lab, helm and upstream manifests"]
 fn upstream_templates_for_bare_auto_mode_and_karpenter_clusters() {
@@ -47,8 +42,8 @@ fn upstream_templates_for_bare_auto_mode_and_karpenter_clusters() {
     assert!(lab.get("-n kube-system daemonset/kube-proxy")["spec"].to_string().contains(NODE_IP));
     assert_eq!(lab.get("-n kube-system service/kube-dns")["spec"]["clusterIP"], "10.100.0.10");
 
-    define(&lab, "karpenter.sh/v1", "NodePool", "nodepools", "Cluster");
-    define(&lab, "karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", "Cluster");
+    lab.define(&open_crd("karpenter.sh/v1", "NodePool", "nodepools", "Cluster"));
+    lab.define(&open_crd("karpenter.k8s.aws/v1", "EC2NodeClass", "ec2nodeclasses", "Cluster"));
     let vars = ["clusterName=prod", "controllerRole=role", "nodeRole=nodes", "amiAlias=al2023@latest", repo];
     run(&lab, "eks-karpenter", &vars)
         .args(["--secret", "admin=env:ADMIN"])
@@ -60,8 +55,8 @@ fn upstream_templates_for_bare_auto_mode_and_karpenter_clusters() {
     assert_eq!([&values["dnsPolicy"], &values["settings"]["clusterName"]], ["Default", "prod"]);
     assert_eq!(lab.get("ec2nodeclass/default")["spec"]["role"], "nodes");
 
-    define(&lab, "argoproj.io/v1alpha1", "Application", "applications", "Namespaced");
-    define(&lab, "argoproj.io/v1alpha1", "AppProject", "appprojects", "Namespaced");
+    lab.define(&open_crd("argoproj.io/v1alpha1", "Application", "applications", "Namespaced"));
+    lab.define(&open_crd("argoproj.io/v1alpha1", "AppProject", "appprojects", "Namespaced"));
     run(&lab, "eks-auto-mode", &[&format!("clusterArn={ARN}"), repo]).run().success();
     assert_eq!(lab.get("storageclass/auto-ebs")["provisioner"], "ebs.csi.eks.amazonaws.com");
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Lab;
+use super::{Lab, eventually};
 
 /// The CRD of a kind that takes any fields, its status among them. `scope` is `Namespaced` or `Cluster`.
 pub fn open_crd(api_version: &str, kind: &str, plural: &str, scope: &str) -> Value {
@@ -22,8 +22,16 @@ pub fn open_crd(api_version: &str, kind: &str, plural: &str, scope: &str) -> Val
 }
 
 impl Lab {
-    /// Creates the CRD unless it exists. It does not wait until the kind is served.
+    /// Creates the CRD unless it exists, and waits until its kind is served.
     pub fn define(&self, crd: &Value) {
         self.api("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", Some(crd));
+        self.await_served(crd["metadata"]["name"].as_str().unwrap());
+    }
+
+    /// Waits until a client can discover and list the kind of the CRD with this name. `kubectl wait` cannot do
+    /// that, because it fails on a CRD that has no conditions yet.
+    #[track_caller]
+    pub fn await_served(&self, crd: &str) {
+        eventually(&format!("{crd} to be served"), || self.try_kubectl(&["get", crd]).code == 0);
     }
 }

@@ -1,6 +1,6 @@
 //! Looking at a cluster, and changing it, without the binary under test.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{API_URL, Lab, Outcome};
 
@@ -52,8 +52,8 @@ impl Lab {
     }
 
     /// One request as the admin, far cheaper than kubectl. A `PATCH` is a JSON merge patch. Returns the
-    /// answer's body. An error is a `Status`, or a string if the API server answers in plain text, as it does
-    /// for a path that it does not serve yet.
+    /// answer's body. An error is always a `Status`, though the API server answers in plain text for a path
+    /// that it does not serve yet.
     #[track_caller]
     pub fn api(&self, method: &str, path: &str, body: Option<&Value>) -> Value {
         let request = self.client.request(method.parse().unwrap(), format!("{API_URL}{path}"));
@@ -62,7 +62,11 @@ impl Lab {
             let format = if method == "PATCH" { "merge-patch+json" } else { "json" };
             request = request.header("Content-Type", format!("application/{format}")).body(body.to_string());
         }
-        let answer = request.send().unwrap().text().unwrap();
-        serde_json::from_str(&answer).unwrap_or(Value::String(answer))
+        let answer = request.send().unwrap();
+        let (status, text) = (answer.status(), answer.text().unwrap());
+        serde_json::from_str(&text).unwrap_or_else(|error| {
+            assert!(!status.is_success(), "{method} {path} returned no JSON ({error}): {text}");
+            json!({"kind": "Status", "status": "Failure", "code": status.as_u16(), "message": text})
+        })
     }
 }

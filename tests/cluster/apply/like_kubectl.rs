@@ -47,7 +47,7 @@ fn contents(lab: &Lab, namespace: &str, kinds: &str) -> Vec<Value> {
 fn a_key_with_no_value_is_unset_unless_null_has_a_meaning() {
     let lab = Lab::shared();
     lab.apply(CRD);
-    lab.kubectl(&["wait", "--for=condition=Established", "crd/pools.nulls.lab.test"]);
+    lab.await_served("pools.nulls.lab.test");
     let pool = |name: &str, spec: &str| {
         yaml(&format!(
             "{{apiVersion: nulls.lab.test/v1, kind: Pool, metadata: {{name: {name}}}, spec: {spec}}}"

@@ -35,7 +35,7 @@ fn a_rule_of_a_crd_counts_and_what_owns_data_is_refused() {
         "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
     });
     lab.apply(&with(widget_crd("cel.lab.test"), json!({"spec": spec})).to_string());
-    lab.kubectl(&["wait", "--for=condition=Established", "crd/widgetry.cel.lab.test"]);
+    lab.await_served("widgetry.cel.lab.test");
     let custom =
         |zone: &str| [object("cel.lab.test/v1", "Namespace", "cel", json!({"spec": {"zone": zone}}))];
     let live = || lab.get("-n cel widgetry.cel.lab.test/cel");

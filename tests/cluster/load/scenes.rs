@@ -118,10 +118,13 @@ impl ManyKinds {
                 open_crd("load.test/v1", &format!("Kind{n}"), &format!("kind{n}s"), "Namespaced");
             ("/apis/apiextensions.k8s.io/v1/customresourcedefinitions".into(), definition)
         };
-        let served = || lab.api("GET", "/apis/load.test/v1", None)["resources"].as_array().map(Vec::len);
-        assert_eq!(served(), None, "the lab has these kinds already");
+        let discover = || lab.api("GET", "/apis/load.test/v1", None);
+        // The wait below meets this plain-text answer only on a busy machine, so it is tried here every time.
+        assert_eq!(discover()["code"], 404);
         send_all(lab, "POST", (0..count).map(definition));
-        eventually("all kinds to be served", || served() == Some(count));
+        eventually("all kinds to be served", || {
+            discover()["resources"].as_array().map(Vec::len) == Some(count)
+        });
         let object = |n| json!({"apiVersion": "load.test/v1", "kind": format!("Kind{n}"), "metadata": {"name": "one"}});
         create_namespace(lab, "kinds");
         send_all(
