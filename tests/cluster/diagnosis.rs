@@ -163,8 +163,7 @@ fn gitops_objects_are_followed(lab: &Lab) {
         lab.define(&open_crd(&format!("{group}/v1"), kind, plural, "Namespaced"));
         let (version, path) = (format!("{group}/v1"), format!("/apis/{group}/v1/namespaces/{namespace}/{plural}"));
         let live = object(&version, kind, "root", fields);
-        let create = || lab.command("kubectl").args(["create", "--raw", &path, "-f", "-"]).stdin(live.to_string()).run();
-        eventually(kind, || create().code == 0);
+        lab.command("kubectl").args(["create", "--raw", &path, "-f", "-"]).stdin(live.to_string()).run().success();
         object(&version, kind, "root", json!({}))
     };
     let unready = |message| json!({"conditions": [{"type": "Ready", "status": "False", "message": message}]});

@@ -19,15 +19,12 @@ fn waits_for_a_kind_a_condition_a_field_and_a_count() {
     times_out_on("serves no such kind", |timeout| run_for(&lab, &bundle, timeout));
 
     let running = run(&lab, &bundle).spawn();
-    lab.apply(&open_crd("wait.example.com/v1", "Signal", "signals", "Cluster").to_string());
+    lab.define(&open_crd("wait.example.com/v1", "Signal", "signals", "Cluster"));
     let signals = "/apis/wait.example.com/v1/signals";
     let create = |name: &str| {
         let metadata = json!({"name": name, "labels": {"group": "a"}});
         let signal = json!({"apiVersion": "wait.example.com/v1", "kind": "Signal", "metadata": metadata});
-        let body = format!("{signal}");
-        eventually("the kind to be served", || {
-            lab.command("kubectl").args(["apply", "-f", "-"]).stdin(&body).run().code == 0
-        });
+        lab.apply(&signal.to_string());
     };
     let set = |status: Value| lab.api("PATCH", &format!("{signals}/a"), Some(&json!({"status": status})));
     create("a");

@@ -92,7 +92,7 @@ fn upstream_bundles_that_keep_the_vpc_cni() {
     lab.get("-n argocd deployment/argocd-server");
 
     lab.apply_as("test", &fs::read_to_string(upstream("aws-load-balancer-crds.yaml")).unwrap());
-    eventually("the binding's kind to be served", || lab.try_get("targetgroupbindings").is_some());
+    lab.await_served("targetgroupbindings.elbv2.k8s.aws");
     let blue_green = Shipped::from_upstream("eks-blue-green");
     let vars =
         ["clusterName=green", "region=eu-west-1", "vpcId=vpc-1", "controllerRole=role", "targetGroup=group"];

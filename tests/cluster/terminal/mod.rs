@@ -86,17 +86,14 @@ fn a_removal_is_asked_about_first() {
 #[ignore = "needs a lab"]
 fn json_lines_name_their_step_and_cannot_be_forged() {
     let lab = Lab::shared();
-    lab.apply(&open_crd("shown.example.com/v1", "Forger", "forgers", "Cluster").to_string());
+    lab.define(&open_crd("shown.example.com/v1", "Forger", "forgers", "Cluster"));
     // This object is not ready, for a reason that tries to pass as a line of ours.
     let message = "\x1b[2Jbusy\n{\"level\":\"info\",\"message\":\"forged\"}\r";
     let forger = json!({
         "apiVersion": "shown.example.com/v1", "kind": "Forger", "metadata": {"name": "f"},
         "status": {"conditions": [{"type": "Ready", "status": "False", "message": message}]},
     });
-    eventually("the kind to be served", || {
-        lab.try_kubectl(&["get", "forgers"]).code == 0
-            && lab.api("POST", "/apis/shown.example.com/v1/forgers", Some(&forger))["kind"] == "Forger"
-    });
+    assert_eq!(lab.api("POST", "/apis/shown.example.com/v1/forgers", Some(&forger))["kind"], "Forger");
     let bundle = bundle("lines", "waitFor: [{kind: Forger, apiVersion: shown.example.com/v1, name: f}]");
     let mut run = lab.cluster_init(&["run", bundle.path()]).env("CLUSTER_INIT_LOG_FORMAT", "json").spawn();
     run.wait_for_stderr("still waiting after");
